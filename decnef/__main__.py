@@ -1,0 +1,3 @@
+from decnef.cli.main import main
+
+main(prog_name="decnef")

@@ -1,0 +1,1 @@
+"""Statistics over decoders, sessions and cohorts, as pandas tables."""

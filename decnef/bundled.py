@@ -1,0 +1,10 @@
+"""Where the bundled protocols and masks are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds them inside the package, a checkout beside it.
+_ROOT = _PACKAGE if (_PACKAGE / "protocols").is_dir() else _PACKAGE.parent
+
+PROTOCOLS = _ROOT / "protocols"
+MASKS = _ROOT / "masks"

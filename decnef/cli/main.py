@@ -1,0 +1,31 @@
+"""The `decnef` command."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+import click
+
+from decnef import cli
+from decnef.errors import DecnefError
+
+
+class Commands(click.Group):
+    """Ends on bad input with one message instead of a traceback."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (DecnefError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="decnef")
+def main() -> None:
+    """Real-time fMRI decoded neurofeedback with a co-adaptive decoder."""
+
+
+for module in iter_modules(cli.__path__):
+    if module.name != "main":
+        for command in getattr(import_module(f"decnef.cli.{module.name}"), "COMMANDS", ()):
+            main.add_command(command)

@@ -1,0 +1,39 @@
+"""What a decoder learns from, and what it is once fitted."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from decnef.volume import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The localiser's normalised volumes, a row each."""
+
+    patterns: Floats  # (samples, voxels)
+    labels: Ints  # (samples,): positions in `classes`
+    runs: Ints  # (samples,), from 0
+    trials: Ints  # (samples,), unique across runs
+    classes: tuple[str, ...]
+    unlabelled: Floats  # (others, voxels): usable volumes outside the classes' windows
+
+
+class Model(Protocol):
+    def probabilities(self, patterns: Floats) -> Floats:
+        """(samples, voxels) to (samples, classes)."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """A softmax over one logit a class, for two classes too."""
+
+    weights: Floats  # (classes, voxels)
+    intercepts: Floats  # (classes,)
+
+    def probabilities(self, patterns: Floats) -> Floats:
+        logits = patterns @ self.weights.T + self.intercepts
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+        return probabilities

@@ -1,0 +1,12 @@
+"""The largest inputs accepted, each well above real use."""
+
+MB = 2**20
+
+MAX_VOLUME_VOXELS = 2**26
+MAX_IMAGE_BYTES = 16_384 * MB
+MAX_RUN_VOLUMES = 100_000
+MAX_ROI_VOXELS = 500_000
+MAX_TABLE_BYTES = 32 * MB
+MAX_TRIALS = 10_000
+MAX_PROTOCOL_BYTES = 1 * MB
+MAX_MESSAGE_BYTES = 64 * 1024

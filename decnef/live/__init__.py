@@ -1,0 +1,1 @@
+"""The engine joined to the scanner, the clock and the display link."""

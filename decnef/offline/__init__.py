@@ -1,0 +1,1 @@
+"""The engine joined to the store: training, recording, replay and verification."""

@@ -1,0 +1,1 @@
+"""Volumes to normalised ROI patterns."""

@@ -1,0 +1,1 @@
+"""Scanner files to volumes. Nothing above this package knows a vendor."""

@@ -1,0 +1,1 @@
+"""Virtual participants and the scanner emulator."""
