@@ -1,7 +1,20 @@
 """The protocol's `[continuous]` table."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from decnef.protocol.section import Section
 
 
 class Continuous(Section):
     """The state filter behind `feedback.scoring = "continuous"`."""
+
+    time_constant_s: Annotated[float, Field(ge=0.1, le=600)] = 10.0
+    """How long the brain state is expected to last. Longer gives a calmer, slower disk."""
+    credible_level: Annotated[float, Field(ge=0.5, le=0.999)] = 0.9
+    """The probability that the band holds the state."""
+    noise_memory_s: Annotated[float, Field(ge=10, le=36000)] = 300.0
+    """How far back the estimates of the noise look."""
+    modes: bool = False
+    """Also infer whether the participant is inducing or resting, each with a level of its own."""

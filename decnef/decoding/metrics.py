@@ -1,0 +1,86 @@
+"""How well a classifier does on samples that it was not fitted to."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from decnef.decoding.classifiers import fit
+from decnef.decoding.model import Samples
+from decnef.errors import DecnefError
+from decnef.protocol.classifier import Classifier
+from decnef.volume import Bools, Floats, Ints
+
+_BLOCKS_IN_ONE_RUN = 4
+
+
+def f1(labels: Ints, predicted: Ints, positive: int) -> float:
+    """0 when the class is neither present nor predicted, as in scikit-learn."""
+    present, found = np.equal(labels, positive), np.equal(predicted, positive)
+    return float(2 * (present & found).sum() / max(present.sum() + found.sum(), 1))
+
+
+def auc(is_positive: Bools, scores: Floats) -> float:
+    """The chance that a positive outscores a negative, ties counting half; NaN without both."""
+    is_positive, scores = np.asarray(is_positive, dtype=bool), np.asarray(scores)
+    positives, negatives = scores[is_positive], np.sort(scores[~is_positive])
+    if not len(positives) or not len(negatives):
+        return math.nan
+    below = np.searchsorted(negatives, positives, side="left")
+    not_above = np.searchsorted(negatives, positives, side="right")
+    return float((below + not_above).mean() / (2 * len(negatives)))
+
+
+def folds(samples: Samples) -> Ints:
+    """Each sample's fold, from 0: its run, or with one run a block of whole trials.
+
+    Each class's trials are cut into blocks in order of time, so that every fold leaves some of
+    each class to learn from.
+    """
+    runs, by_run = np.unique(samples.runs, return_inverse=True)
+    if len(runs) > 1:
+        return by_run
+    blocks = np.zeros_like(by_run)
+    for label in np.unique(samples.labels):
+        members = samples.labels == label
+        trials, position = np.unique(samples.trials[members], return_inverse=True)
+        blocks[members] = position * min(_BLOCKS_IN_ONE_RUN, len(trials)) // len(trials)
+    return blocks
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Figures over all held-out samples together, with class 0 positive."""
+
+    f1: float
+    auc: float
+    accuracy: float
+    f1_by_run: tuple[float, ...]  # one for each fold
+    probabilities: Floats  # (samples, classes)
+
+
+def cross_validate(settings: Classifier, samples: Samples) -> CrossValidation:
+    """Leave out each of `folds` in turn. A class seen only in that fold gets probability 0."""
+    labels, fold_of = samples.labels, folds(samples)
+    if not fold_of.any():
+        raise DecnefError(
+            "With one run and one trial of each class, nothing can be held out to test the "
+            "decoder. Record more trials, or add a run."
+        )
+    held_out = [fold_of == fold for fold in range(fold_of.max() + 1)]
+    probabilities = np.zeros((len(labels), len(samples.classes)))
+    for held in held_out:
+        seen, known = np.unique(labels[~held], return_inverse=True)
+        probabilities[np.ix_(held, seen)] = (
+            fit(settings, samples.patterns[~held], known).probabilities(samples.patterns[held])
+            if len(seen) > 1
+            else 1.0
+        )
+    predicted = probabilities.argmax(axis=1)
+    return CrossValidation(
+        f1=f1(labels, predicted, 0),
+        auc=auc(labels == 0, probabilities[:, 0]),
+        accuracy=float((predicted == labels).mean()),
+        f1_by_run=tuple(f1(labels[held], predicted[held], 0) for held in held_out),
+        probabilities=probabilities,
+    )
