@@ -1,0 +1,172 @@
+"""From a volume to its realigned ROI values, with a verdict on whether to trust them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from decnef.preprocessing.field import Field, columns
+from decnef.preprocessing.geometry import canonical, motion_from_pose, same_grid, transform
+from decnef.preprocessing.head import finite
+from decnef.preprocessing.quality import Likeness, MotionCheck, Probes, SpikeCheck, likeness
+from decnef.preprocessing.realign import Realigner
+from decnef.protocol.preprocessing import Preprocessing
+from decnef.volume import Floats, Image, Ints, Volume
+
+MIN_SLICES = 8
+# A pose with this match needs no second opinion, nor does one this near the previous match.
+SURE_MATCH = 0.9
+MATCH_DROP = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """All numbers are finite. A volume that could not be placed has zeros and the last pose."""
+
+    values: Floats
+    """Raw intensities (voxels,)."""
+    pose: Floats
+    """Takes a world point of the reference to its place in this volume."""
+    motion: Floats
+    """The pose as x, y, z in mm and then in radians; see `pose_from_motion`."""
+    framewise_displacement_mm: float | None
+    match: float
+    """Correlation with the reference."""
+    rejection: str | None
+    """`motion`, `spike`, `mismatch`, `alignment` or `field_of_view`."""
+
+
+def can_realign(reference: Image) -> bool:
+    return min(reference.data.shape) >= MIN_SLICES
+
+
+class Sampler:
+    """Measures the volumes of a run, in rising order. `roi` is (voxels, 3) on the reference."""
+
+    def __init__(self, reference: Image, roi: Ints, settings: Preprocessing) -> None:
+        self._settings = settings
+        self._masked_voxels = np.count_nonzero(~np.isfinite(reference.data))
+        self._reference = Image(finite(reference.data), reference.affine)
+        roi = np.asarray(roi, dtype=np.intp).reshape(-1, 3)
+        self._roi_points = columns(transform(reference.affine, roi))
+        self._roi_index = np.ravel_multi_index(tuple(roi.T), reference.data.shape, order="F")
+
+        realigning = settings.realignment != "off" and can_realign(reference)
+        upright = canonical(self._reference) if realigning else self._reference
+        self._probes = Probes(upright)
+        self._probe_points = columns(self._probes.points_mm)
+        self._probe_index = np.ravel_multi_index(
+            tuple(self._probes.voxels.T), upright.data.shape, order="F"
+        )
+        self._realigner = Realigner(upright) if realigning else None
+        self._afni = None
+        if realigning and settings.realignment == "afni":
+            from decnef.preprocessing.afni import Volreg
+
+            self._afni = Volreg(upright)
+
+        # Run every kernel now, so that none is compiled or loaded in mid-scan.
+        self.start_run()
+        field = Field.of(self._reference)
+        self._locate(field)
+        field.heptic(self._pose, self._roi_points)
+        self.start_run()
+
+    def start_run(self) -> None:
+        """Forget all earlier volumes."""
+        self._pose: Floats = np.eye(4)
+        self._last_match: float | None = None
+        self._spikes = SpikeCheck(self._settings.max_signal_change, self._probes.anatomical)
+        centre_mm = self._realigner.centre_mm if self._realigner else np.zeros(3)
+        self._motion = MotionCheck(self._settings.max_displacement_mm, centre_mm)
+
+    def measure(self, volume: Volume) -> Measurement:
+        image = self._readable(volume)
+        if image is None:
+            return self._unplaced("mismatch")
+        if self._realigner is None and same_grid(image, self._reference):
+            flat = image.data.ravel(order="F")
+            head = likeness(flat[self._probe_index].astype(np.float64), self._probes.values)
+            values = flat[self._roi_index].astype(np.float64)
+            rejection = "mismatch" if self._differs(head) else self._spike(head, values)
+            return Measurement(values, np.eye(4), np.zeros(6), None, head.match, rejection)
+        if not (np.isfinite(image.affine).all() and abs(np.linalg.det(image.affine)) > 1e-9):
+            return self._unplaced("alignment")
+        return self._resample(image, volume.index)
+
+    def _resample(self, image: Image, index: int) -> Measurement:
+        field = Field.of(image)
+        located = self._locate(field)
+        if located is None:
+            return self._unplaced("alignment")
+        pose, head = located
+        if self._differs(head):
+            return self._unplaced("mismatch", head.match)
+        values, outside = field.heptic(pose, self._roi_points)
+        if self._afni:
+            resliced = self._afni.realign(image, pose)
+            if resliced is None:
+                return self._unplaced("alignment")
+            pose, values = resliced[0], resliced[1].heptic(np.eye(4), self._roi_points)[0]
+
+        too_far_out = outside > self._settings.max_roi_outside * len(values)
+        rejection = "field_of_view" if too_far_out else self._spike(head, values)
+        framewise_mm = None
+        if self._realigner:
+            framewise_mm, moved = self._motion.step(index, pose)
+            rejection = rejection or ("motion" if moved else None)
+        if rejection != "spike":
+            self._pose, self._last_match = pose, head.match
+        return Measurement(
+            values, pose, motion_from_pose(pose), framewise_mm, head.match, rejection
+        )
+
+    def _readable(self, volume: Volume) -> Image | None:
+        data = volume.data
+        if data.ndim != 3 or data.dtype.kind not in "iuf" or not data.any():
+            return None
+        # The comparison fails for NaN, and for sizes whose sums would overflow.
+        if data.dtype.kind != "f" or np.abs(data).max() < 1e30:
+            return volume
+        sound = np.abs(data) < 1e30
+        if data.size - np.count_nonzero(sound) > self._masked_voxels:
+            return None
+        return Image(np.where(sound, data, 0), volume.affine)
+
+    def _locate(self, field: Field) -> tuple[Floats, Likeness] | None:
+        """The best of ever wider searches, stopping at the first that is convincing."""
+        enough = SURE_MATCH
+        if self._last_match is not None:
+            enough = self._last_match - MATCH_DROP
+        best = None
+        for pose in self._candidates(field):
+            if pose is None:
+                continue
+            values, depth = field.linear(pose, self._probe_points)
+            seen = depth > -0.01
+            head = likeness(values[seen].astype(np.float64), self._probes.values[seen])
+            if best is None or head.match > best[1].match:
+                best = pose, head
+            if head.match >= enough:
+                break
+        return best
+
+    def _candidates(self, field: Field) -> Iterator[Floats | None]:
+        if self._realigner is None:
+            yield np.eye(4)
+            return
+        if self._last_match is not None:
+            yield self._realigner.track(field, self._pose)
+        yield self._realigner.search(field, widely=False)
+        yield self._realigner.search(field, widely=True)
+
+    def _differs(self, head: Likeness) -> bool:
+        return self._probes.anatomical and head.match < self._settings.min_match
+
+    def _spike(self, head: Likeness, values: Floats) -> str | None:
+        spiked = self._probes.magnitude and self._spikes.is_spike(head, float(values.sum()))
+        return "spike" if spiked else None
+
+    def _unplaced(self, rejection: str, match: float = 0.0) -> Measurement:
+        values = np.zeros(len(self._roi_index))
+        return Measurement(values, self._pose, motion_from_pose(self._pose), None, match, rejection)
