@@ -1,0 +1,81 @@
+"""What adaptation remembers: a summary of every trial, and the latest trials' volumes."""
+
+from collections import deque
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decnef.volume import Floats, Ints
+
+Arrays = dict[str, NDArray[Any]]
+
+RECENT_VOLUMES = 480
+_VOLUMES_A_TRIAL = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    mean: Floats  # (voxels,) over the window
+    log_odds: Floats  # (volumes,): the frozen decoder's, for the score
+    selected: Floats  # (chosen, voxels): this trial's part of the adaptation set
+    labels: Ints  # (chosen,)
+
+
+@dataclass(frozen=True, eq=False)
+class Recent:
+    """Rows are a pattern with the frozen decoder's log odds appended."""
+
+    window: Floats  # (volumes, voxels + 1)
+    rest: Floats  # (others, voxels + 1)
+
+
+@dataclass
+class Memory:
+    attempts: list[Attempt] = field(default_factory=list)
+    recent: deque[Recent] = field(default_factory=deque)
+
+    def note(self, recent: Recent) -> None:
+        self.recent.append(recent)
+        while sum(len(kept.window) + len(kept.rest) for kept in self.recent) > RECENT_VOLUMES:
+            self.recent.popleft()
+
+    def latest_rest(self, count: int) -> Floats:
+        """Up to `count` resting patterns."""
+        rows: list[Floats] = []
+        for recent in reversed(self.recent):
+            rows += list(recent.rest[::-1, :-1][: count - len(rows)])
+        return np.array(rows)
+
+    def arrays(self) -> Arrays:
+        return _pack(Attempt, self.attempts) | _pack(Recent, list(self.recent))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Memory":
+        return cls(_unpack(Attempt, arrays), deque(_unpack(Recent, arrays)))
+
+
+def thinned(patterns: Floats) -> Floats:
+    """Evenly spaced rows, so that a long rest or a short TR cannot fill the recent volumes."""
+    return patterns[:: max(-(-len(patterns) // _VOLUMES_A_TRIAL), 1)]
+
+
+_Item = TypeVar("_Item", Attempt, Recent)
+
+
+def _pack(kind: type[_Item], items: list[_Item]) -> Arrays:
+    """Join each field over the items, beside the lengths that cut it up again."""
+    arrays: Arrays = {}
+    for name in (f.name for f in fields(kind)):
+        parts = [getattr(item, name) for item in items]
+        arrays[name] = np.concatenate(parts) if parts else np.zeros(0)
+        arrays[f"{name}_lengths"] = np.array([len(part) for part in parts], dtype=int)
+    return arrays
+
+
+def _unpack(kind: type[_Item], arrays: Arrays) -> list[_Item]:
+    columns = [
+        np.split(arrays[f.name], np.cumsum(arrays[f"{f.name}_lengths"]))[:-1] for f in fields(kind)
+    ]
+    return [kind(*values) for values in zip(*columns, strict=True)]

@@ -1,0 +1,105 @@
+"""What patterns look like when they hold no difference between attempts.
+
+The noise samples are the localiser's residuals, today's resting volumes, and differences between
+volumes of one window. Their covariance, shrunk towards a sphere, is inverted through the samples'
+Gram matrix, so nothing is voxels by voxels. That form also gives, at no cost, what a filter would
+have been without some of the samples: the honest way to ask how noisy it is.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from decnef.adaptation.memory import Recent
+from decnef.decoding.model import Samples
+from decnef.volume import Bools, Floats
+
+_LOCALISER_ROWS = 400
+_LEAST_ROWS = 8
+# Log odds beyond this say no more about the state, and would dominate a covariance.
+LOG_ODDS_LIMIT = 7.0
+
+
+@lru_cache(maxsize=4)
+def local_contrasts(count: int, block: int) -> Floats:
+    """Orthonormal rows, each one item against the mean of those before it in its block."""
+    item, other = np.ogrid[:count, :count]
+    place = item % block
+    earlier = (other < item) & (other >= item - place)
+    rows = (place * (other == item) - earlier) / np.sqrt(np.maximum(place * (place + 1), 1))
+    contrasts: Floats = rows[place[:, 0] > 0].astype(np.float32)
+    return contrasts
+
+
+class Noise:
+    def __init__(self, samples: Samples, held_out: Sequence[Bools], recent: Sequence[Recent]):
+        step = -(-len(samples.labels) // _LOCALISER_ROWS)
+        classes = range(len(samples.classes))
+        means = np.array([samples.patterns[samples.labels == c].mean(axis=0) for c in classes])
+        residuals = samples.patterns[::step] - means[samples.labels[::step]]
+        today, self._is_rest, trial_of = _todays_rows(recent)
+        self._log_odds = today[:, -1]
+        self._rows = np.concatenate([residuals, today[:, :-1]], dtype=np.float32)
+        self._today = slice(len(residuals), None)
+        gram = (self._rows @ self._rows.T).astype(float)
+        self.slowness = _slowness(recent, today[~self._is_rest, :-1])
+        # Equal parts of the sample covariance and a sphere of the same total variance.
+        gram += np.eye(len(gram)) * (np.trace(gram) / self._rows.shape[1] + 1e-9)
+        self._inverse = np.linalg.inv(gram).astype(np.float32)
+        self._runs = [self._without(np.flatnonzero(held[::step])) for held in held_out]
+        same_trial = trial_of[:, None] == trial_of
+        within = self._inverse[self._today, self._today] * same_trial
+        self._left_out = np.linalg.solve(within, self._inverse[self._today])
+
+    def filters(self, patterns: Floats) -> Floats:
+        """For each pattern, the weights that detect it best in this noise."""
+        return patterns - patterns @ self._rows.T @ self._inverse @ self._rows
+
+    def shadow_filters(self, pattern: Floats) -> Floats:
+        """(held-out runs, voxels): the pattern's filter had that run never been recorded."""
+        loadings = self._inverse @ (self._rows @ pattern.astype(np.float32))
+        kept = np.array([loadings - removal @ loadings[rows] for rows, removal in self._runs])
+        return pattern - kept @ self._rows
+
+    def null(self, patterns: Floats) -> tuple[Floats, Floats] | None:
+        """For each pattern's filter on today's noise, one trial left out at a time: the variance
+        of a window's mean, and the slope on the frozen log odds. None without enough noise."""
+        outputs = self._left_out @ (self._rows @ patterns.T)
+        kinds = [(~self._is_rest, self.slowness), (self._is_rest, min(self.slowness, 1.0))]
+        variances = [
+            share * np.square(outputs[rows]).mean(axis=0)
+            for rows, share in kinds
+            if rows.sum() >= _LEAST_ROWS
+        ]
+        if not variances:
+            return None
+        slopes = self._log_odds @ outputs / (self._log_odds @ self._log_odds + 1e-9)
+        return np.max(variances, axis=0), slopes
+
+    def _without(self, rows: Floats) -> tuple[Floats, Floats]:
+        return rows, np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._inverse[rows]).T
+
+
+def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Bools, Floats]:
+    """Noise rows with their log odds, whether each is a resting volume, and its trial."""
+    within = [local_contrasts(len(r.window), len(r.window)) @ r.window for r in recent]
+    rests = [r.rest for r in recent]
+    counts = [len(part) for part in within + rests]
+    rows = np.concatenate(within + rests)
+    is_rest = np.arange(len(rows)) >= sum(counts[: len(recent)])
+    if is_rest.any():
+        rows[is_rest] -= rows[is_rest].mean(axis=0)
+    return rows, is_rest, np.repeat(np.tile(np.arange(len(recent)), 2), counts)
+
+
+def _slowness(recent: Sequence[Recent], within: Floats) -> float:
+    """Variance of window means over variance within windows, along typical noise directions.
+
+    It is 1/volumes for noise that is white in time, and more the slower the noise is.
+    """
+    if len(within) < _LEAST_ROWS or len(recent) < 2:
+        return 1.0
+    changes = np.diff([r.window[:, :-1].mean(axis=0) for r in recent], axis=0)
+    between = np.median(np.square(changes @ within.T)) / 2
+    return float(between / (np.median(np.square(within @ within.T)) + 1e-12))

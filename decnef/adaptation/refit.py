@@ -1,0 +1,85 @@
+"""The published rule: refit on the localiser plus every selected volume, with no guard."""
+
+import numpy as np
+
+from decnef.adaptation.drift import DriftCheck
+from decnef.adaptation.memory import Attempt, Memory
+from decnef.adaptation.parts import trial_weights
+from decnef.adaptation.values import Proposal
+from decnef.decoding.classifiers import fit
+from decnef.decoding.logistic import fit_logistic
+from decnef.decoding.model import LinearModel, Model, Samples
+from decnef.protocol.adaptation import Adaptation
+from decnef.protocol.classifier import Classifier
+from decnef.volume import Bools
+
+# In probability. A shadow only has to put each held-out sample on the right side of a half.
+_TOLERANCE = 3e-4
+_SHADOW_TOLERANCE = 0.02
+
+
+class RefitRule:
+    def __init__(
+        self, settings: Adaptation, classifier: Classifier, samples: Samples, drift: DriftCheck
+    ) -> None:
+        self._settings = settings
+        self._classifier = classifier
+        self._samples = samples
+        self._drift = drift
+        self._shadows = drift.shadows
+        self._shadows_know = 0  # attempts
+
+    def propose(self, memory: Memory, current: Model, used: int, share: float) -> Proposal:
+        """`current` knows the first `used` attempts, and gives `share` up to the new fit."""
+        attempts = memory.attempts
+        batched = self._settings.update == "smoothbatch"
+        if batched and self._shadows_know != used:
+            # After a roll-back or on a new day the shadows catch up in one pessimistic step.
+            self._shadows = self._refit_shadows(attempts[:used])
+        batch = attempts[used:] if batched else attempts
+        model = _blend(current, self.refit(batch, current), share)
+        pairs = zip(self._shadows, self._refit_shadows(batch), strict=True)
+        self._shadows = [_blend(old, new, share) for old, new in pairs]
+        self._shadows_know = len(attempts)
+        volumes = sum(len(attempt.selected) for attempt in batch)
+        reason = f"refitted with {volumes} selected volumes"
+        return Proposal("accepted", reason, model, self._drift.of_shadows(self._shadows))
+
+    def refit(self, attempts: list[Attempt], start: Model) -> Model:
+        return self._fit(np.ones(len(self._samples.labels), bool), attempts, start, _TOLERANCE)
+
+    def _refit_shadows(self, attempts: list[Attempt]) -> list[Model]:
+        return [
+            self._fit(~held, attempts, shadow, _SHADOW_TOLERANCE)
+            for held, shadow in zip(self._drift.held_out, self._shadows, strict=True)
+        ]
+
+    def _fit(self, kept: Bools, attempts: list[Attempt], start: Model, tolerance: float) -> Model:
+        samples, classifier = self._samples, self._classifier
+        patterns = np.concatenate([samples.patterns[kept], *(a.selected for a in attempts)])
+        labels = np.concatenate([samples.labels[kept], *(a.labels for a in attempts)])
+        weights = None
+        if self._settings.update == "forgetting":
+            faded = trial_weights(self._settings, len(attempts))
+            counts = [len(attempt.labels) for attempt in attempts]
+            weights = np.concatenate([np.ones(kept.sum()), np.repeat(faded, counts)])
+        if classifier.kind != "logistic" or not isinstance(start, LinearModel):
+            return fit(classifier, patterns, labels, weights)
+        return fit_logistic(
+            patterns,
+            labels,
+            c=classifier.c,
+            sample_weight=weights,
+            start=start,
+            tolerance=tolerance,
+        )
+
+
+def _blend(old: Model, new: Model, share: float) -> Model:
+    if share == 1:
+        return new
+    assert isinstance(old, LinearModel) and isinstance(new, LinearModel)
+    return LinearModel(
+        (1 - share) * old.weights + share * new.weights,
+        (1 - share) * old.intercepts + share * new.intercepts,
+    )

@@ -1,0 +1,50 @@
+"""What goes into the adapter, and what comes out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from decnef.decoding.model import Model
+from decnef.volume import Floats
+
+Action = Literal["accepted", "shrunk", "rolled_back", "frozen", "unchanged"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One scored trial."""
+
+    patterns: Floats  # (volumes, voxels): the window's usable volumes
+    scores: Floats  # (volumes,): from the decoder that was shown, flipped when training down
+    rest: Floats  # (others, voxels): volumes without an attempt since the previous trial
+    time_s: float  # scanner time, rising across runs and days
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """Number 0 is the frozen decoder. `drift_f1` is the mean over held-out localiser runs."""
+
+    number: int
+    model: Model
+    drift_f1: float | None
+
+
+@dataclass(frozen=True)
+class Update:
+    """What became of a trial, and what both decoders now give to recent resting volumes."""
+
+    action: Action
+    reason: str
+    selected: tuple[int, ...]  # rows of the evidence's patterns
+    inflation: float | None
+    rest_score: float | None
+    rest_score_frozen: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A rule's answer. Without a model, the current version stays."""
+
+    action: Action
+    reason: str
+    model: Model | None = None
+    drift_f1: float | None = None
