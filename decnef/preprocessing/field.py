@@ -32,9 +32,11 @@ class Field:
 
     def blurred(self, sigma_mm: float) -> "Field":
         """Near-Gaussian smoothing, by as many three-point passes as the finest axis needs."""
+        if min(self.array.shape[1:]) < 2:
+            return self
         variance = (sigma_mm / self.voxel_mm) ** 2
         # The cap keeps a header that claims microscopic voxels from stalling the run.
-        passes = min(ceil(2 * variance.max()), 200)
+        passes = min(ceil(1.95 * variance.max()), 200)
         sides = np.minimum(variance / (2 * passes), 0.25)
         array = self.array
         for _ in range(passes):

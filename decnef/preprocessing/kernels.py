@@ -34,23 +34,22 @@ def kernel(function: F) -> F:
 
 @kernel
 def blur(image: Floats, sides: Floats, out: Floats) -> None:
-    """Convolve with [side, 1 − 2·side, side] along i, j and k, repeating the edges."""
+    """Convolve with [side, 1 − 2·side, side] along i, j and k. Slices must be 2×2 or more."""
     nk, nj, ni = image.shape
     si, sj, sk = np.float32(sides[0]), np.float32(sides[1]), np.float32(sides[2])
     source, target = image.reshape(nk, nj * ni), out.reshape(nk, nj * ni)
     a, b = np.empty(nj * ni, np.float32), np.empty(nj * ni, np.float32)
     for k in range(nk):
         _mix(source[max(k - 1, 0)], source[k], source[min(k + 1, nk - 1)], sk, a)
-        for j in range(nj):
-            row, before, after = j * ni, max(j - 1, 0) * ni, min(j + 1, nj - 1) * ni
-            _mix(a[before:], a[row:], a[after:], sj, b[row : row + ni])
+        _mix(a, a[ni:], a[2 * ni :], sj, b[ni:-ni])
+        _mix(a, a, a[ni:], sj, b[:ni])
+        _mix(a[-2 * ni :], a[-ni:], a[-ni:], sj, b[-ni:])
         plane = target[k]
         _mix(b, b[1:], b[2:], si, plane[1:-1])
-        inward = min(1, ni - 1)
         for first in range(0, nj * ni, ni):
             last = first + ni - 1
-            plane[first] = b[first] + si * (b[first + inward] - b[first])
-            plane[last] = b[last] + si * (b[last - inward] - b[last])
+            plane[first] = b[first] + si * (b[first + 1] - b[first])
+            plane[last] = b[last] + si * (b[last - 1] - b[last])
 
 
 @kernel

@@ -14,12 +14,12 @@ from decnef.volume import Floats, Image
 MIN_OVERLAP = 0.25
 # A fit that is still moving this much after its last step has failed.
 UNSETTLED_MM = 0.3
+BLANK_SHARE = 0.005
+MIN_TEXTURE_PER_MM = 0.004
 SEARCH_TURN_RAD = 0.25
 SEARCH_SHIFT_MM = 20.0
+# A residual this many times the typical one keeps a quarter of its weight.
 OUTLIER_SCALE = 3.0
-POW = 1.0
-WPOW = 0.0
-NG = 4
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Level:
 
 
 COARSE = Level(sigma_mm=6.0, points=2000, max_steps=30, tolerance_mm=0.5)
-FINE = Level(sigma_mm=2.0, points=12_000, max_steps=25, tolerance_mm=0.03)
+FINE = Level(sigma_mm=3.0, points=10_000, max_steps=25, tolerance_mm=0.03)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +47,14 @@ class Template:
     def __init__(self, reference: Image, centre_mm: Floats, level: Level) -> None:
         self._level, self._centre_mm = level, centre_mm
         smooth = Field.of(reference).blurred(level.sigma_mm)
-        points = _informative_points(smooth, reference.affine, level.points)
+        points = _informative_points(_worth(reference, smooth, level), reference.affine, level.points)
         self._points = columns(points)
         values, _ = smooth.linear(np.eye(4), self._points)
         gradient = _gradient(smooth, self._points)
         arm = points - centre_mm
         # Six columns of motion; then a gain and its slopes, since the coil stays as the head moves.
         basis = np.column_stack([gradient, np.cross(arm, gradient), values, values[:, None] * arm])
-        self._basis = columns(basis / (np.abs(values).mean() or 1.0))[:6+NG]
-
-        # The rim of a skull-stripped or padded reference is an edge that volumes do not have.
-        blank = Field.of(Image(reference.data == 0, reference.affine)).blurred(level.sigma_mm)
-        near_blank = blank.linear(np.eye(4), self._points)[0] > 0.05
-        self._trust = np.where(near_blank, 0.02, 1.0).astype(np.float32) * np.abs(values/values.mean())**WPOW
+        self._basis = columns(basis / (np.abs(values).mean() or 1.0))
         self._leverage = (self._basis[:3] ** 2).sum(axis=0)
 
     def smooth(self, volume: Field) -> Field:
@@ -72,8 +67,8 @@ class Template:
         for count in range(self._level.max_steps):
             values, depth = smooth.linear(pose, self._points)
             # Outer slices are spoilt by the tissue that moves in and out of the slab.
-            weights = self._trust * np.clip(depth - 0.5, 0, 1)
-            if weights.sum() <= MIN_OVERLAP * self._trust.sum():
+            weights = np.clip(depth - 0.5, 0, 1)
+            if weights.sum() <= MIN_OVERLAP * len(weights):
                 return None
             if count == 0:
                 gain[0] = (weights @ values) / (weights @ self._basis[6])
@@ -82,8 +77,8 @@ class Template:
             residual = (values - gain.astype(np.float32) @ self._basis[6:]) / np.float32(gain[0])
             leverage = weights * self._leverage
             misfit = float(leverage @ np.abs(residual) / leverage.sum())
-            # Cauchy weights: activation and artefacts must not pull the pose.
-            weights /= 1 + (residual / (OUTLIER_SCALE * misfit + 1e-6)) ** 2
+            # Geman–McClure weights: activation and artefacts must not pull the pose.
+            weights /= (1 + (residual / (OUTLIER_SCALE * misfit + 1e-6)) ** 2) ** 2
             kernels.normal_equations(self._basis, residual, weights, hessian, slope)
             try:
                 step = np.linalg.solve(hessian, slope)
@@ -132,13 +127,27 @@ def _centre_mm(field: Field) -> Floats:
     return transform(np.linalg.inv(field.to_voxels), centre[::-1])
 
 
-def _informative_points(smooth: Field, affine: Floats, count: int) -> Floats:
-    """World points (count, 3), drawn in proportion to the gradient's length.
+def _worth(reference: Image, smooth: Field, level: Level) -> Floats:
+    """How much each voxel [k, j, i] tells of the pose: the root of its gradient's length."""
+    slopes = np.gradient(smooth.array, *smooth.voxel_mm[::-1].tolist())
+    steepness = np.sqrt(sum(slope**2 for slope in slopes))
+    # The rim of a skull-stripped or padded reference is an edge that volumes do not have.
+    # It is left out, unless the rest is as plain as a phantom.
+    blank = Field.of(Image(reference.data == 0, reference.affine)).blurred(level.sigma_mm)
+    clear = blank.array < BLANK_SHARE
+    signal = smooth.array[clear].sum()
+    if signal > 0.1 * smooth.array.sum() and steepness[clear].sum() > MIN_TEXTURE_PER_MM * signal:
+        steepness *= clear
+    worth: Floats = np.sqrt(steepness)
+    return worth
+
+
+def _informative_points(worth: Floats, affine: Floats, count: int) -> Floats:
+    """World points (count, 3), drawn in proportion to `worth` from all but the outer voxels.
 
     They lie off the grid, so that interpolation blurs every pose alike and favours none.
     """
-    slopes = np.gradient(smooth.array, *smooth.voxel_mm[::-1].tolist())
-    strength = np.sqrt(sum(slope**2 for slope in slopes))[1:-1, 1:-1, 1:-1] ** POW
+    strength = worth[1:-1, 1:-1, 1:-1]
     running = np.cumsum(strength, dtype=np.float64)
     chosen = np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
     voxels = np.column_stack(np.unravel_index(chosen, strength.shape)[::-1]) + 1

@@ -16,7 +16,7 @@ class Preprocessing(Section):
     """Framewise displacement (50 mm radius) above which a volume is rejected as `motion`."""
     max_signal_change: Annotated[float, Field(gt=0)] = 0.1
     """Sudden change, as a share of the head's mean intensity, above which it is a `spike`."""
-    min_match: Annotated[float, Field(ge=-1, le=1)] = 0.7
+    min_match: Annotated[float, Field(ge=-1, le=1)] = 0.8
     """Correlation with the reference, over the head, below which it is a `mismatch`."""
     max_roi_outside: Fraction = 0.1
     """Share of the ROI that may lie outside a volume before it is rejected as `field_of_view`."""

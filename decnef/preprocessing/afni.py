@@ -1,0 +1,81 @@
+"""Realignment by AFNI's 3dvolreg, called through nipype once a volume, as in the paper."""
+
+import os
+from pathlib import Path
+from shutil import which
+from tempfile import TemporaryDirectory
+
+import nibabel
+import numpy as np
+
+from decnef.errors import DecnefError
+from decnef.extras import require_extra
+from decnef.preprocessing.field import Field, columns
+from decnef.preprocessing.geometry import canonical, same_grid, transform, voxel_size_mm
+from decnef.volume import Floats, Image
+
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+class Volreg:
+    """`reference` has its axes in canonical order."""
+
+    def __init__(self, reference: Image) -> None:
+        require_extra("afni", 'realignment = "afni"')
+        if which("3dvolreg") is None:
+            raise DecnefError(
+                'realignment = "afni" needs AFNI\'s 3dvolreg, which is not on the PATH. '
+                'Install AFNI, or set realignment = "builtin" under [preprocessing].'
+            )
+        # nipype reports its use over the network unless these are set before its import.
+        os.environ.update(NIPYPE_NO_ET="1", NO_ET="1")
+        self._reference = reference
+        # 3dvolreg ignores obliquity, so its files get a plain grid.
+        self._plain = np.diag([*voxel_size_mm(reference.affine), 1.0])
+        self._afni_to_world = reference.affine @ np.linalg.inv(self._plain) @ RAS_TO_LPS
+        if self.realign(reference, np.eye(4)) is None:
+            raise DecnefError(
+                f"{which('3dvolreg')} failed on the reference volume. Check that it runs in a "
+                'terminal, or set realignment = "builtin" under [preprocessing].'
+            )
+
+    def realign(self, volume: Image, rough_pose: Floats) -> tuple[Floats, Field] | None:
+        """The pose and the resliced volume, or None if the program fails.
+
+        3dvolreg needs both images on one grid, so another grid is first resampled at `rough_pose`.
+        """
+        from nipype.interfaces import afni
+
+        data, start = self._on_grid(canonical(volume), rough_pose)
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            for name, values in ("base.nii", self._reference.data), ("volume.nii", data):
+                image = nibabel.Nifti1Image(values.astype(np.float32), self._plain)
+                image.to_filename(folder / name)
+            command = afni.Volreg(
+                in_file=folder / "volume.nii",
+                basefile=folder / "base.nii",
+                out_file=folder / "realigned.nii",
+                oned_file=folder / "motion.1D",
+                md1d_file=folder / "displacement.1D",
+                oned_matrix_save=folder / "matrix.aff12.1D",
+                interp="heptic",
+                terminal_output="allatonce",
+            )
+            try:
+                command.run()
+                rows = np.loadtxt(folder / "matrix.aff12.1D").reshape(3, 4)
+                output = nibabel.Nifti1Image.from_bytes((folder / "realigned.nii").read_bytes())
+            except (RuntimeError, OSError, ValueError):
+                return None
+        matrix = np.vstack([rows, [0, 0, 0, 1]])
+        pose = start @ self._afni_to_world @ matrix @ np.linalg.inv(self._afni_to_world)
+        resliced = output.get_fdata().reshape(data.shape)
+        return pose, Field.of(Image(resliced, self._reference.affine))
+
+    def _on_grid(self, volume: Image, rough_pose: Floats) -> tuple[Floats, Floats]:
+        if same_grid(volume, self._reference):
+            return volume.data, np.eye(4)
+        shape = self._reference.data.shape
+        points = transform(self._reference.affine, np.indices(shape).reshape(3, -1).T)
+        return Field.of(volume).heptic(rough_pose, columns(points))[0].reshape(shape), rough_pose
