@@ -1,5 +1,6 @@
 """The `decnef` command."""
 
+import os
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -23,6 +24,9 @@ class Commands(click.Group):
 @click.version_option(package_name="decnef")
 def main() -> None:
     """Real-time fMRI decoded neurofeedback with a co-adaptive decoder."""
+    # Our matrices are small: BLAS threads only fight the display and each other for cores.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 
 for module in iter_modules(cli.__path__):

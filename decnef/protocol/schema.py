@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from decnef.formats import CURRENT
 from decnef.protocol.adaptation import Adaptation
 from decnef.protocol.classifier import Classifier
 from decnef.protocol.continuous import Continuous
@@ -11,7 +12,6 @@ from decnef.protocol.normalisation import Normalisation
 from decnef.protocol.preprocessing import Preprocessing
 from decnef.protocol.section import Fraction, Seconds, Section, Window
 
-FORMAT = 1
 RunMode = Literal["static", "adaptive"]
 Text = Annotated[str, Field(max_length=500)]
 
@@ -123,16 +123,20 @@ class Localiser(Section):
     """Blank after each picture."""
     rest_s: Seconds = 8.5
     """Red fixation after each trial."""
-    imagery_cues: dict[str, Text] = {}
+    imagery_cues: dict[str, Text] = Field(default={})
     """The text that cues imagery of each class. Unset: the class's name."""
     seed: Annotated[int, Field(ge=0)] = 0
     """With the participant and the run, this fixes the order of trials and pictures."""
+
+    @property
+    def trial_s(self) -> float:
+        return self.pictures_per_trial * (self.picture_s + self.gap_s)
 
 
 class Protocol(Section):
     """A study."""
 
-    format: int = FORMAT
+    format: int = CURRENT["protocol"]
     """The version of this file's format."""
     name: Text = "custom"
     """Shown on the console and in reports. Unset: the file's name."""

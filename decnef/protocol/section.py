@@ -1,8 +1,8 @@
 """What all protocol sections share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
@@ -11,6 +11,25 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        folded = {key.lower(): value for key, value in table.items()}
+        if len(folded) < len(table):
+            raise ValueError("two keys differ only in letter case")
+        for key, field in cls.model_fields.items():
+            if key in folded and "Literal" in str(field.annotation):
+                folded[key] = _lower(folded[key])
+        return folded
+
+
+def _lower(choice: Any) -> Any:
+    if isinstance(choice, list):
+        return [_lower(item) for item in choice]
+    return choice.strip().lower() if isinstance(choice, str) else choice
 
 
 def _in_order(window: tuple[float, float]) -> tuple[float, float]:

@@ -1,0 +1,60 @@
+"""`decnef train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from decnef.cli.options import EXISTING, PATH, ListCommand, protocol_option, run_files, run_options
+from decnef.cli.printing import print_metrics, print_table
+
+
+@click.command(cls=ListCommand)
+@run_options
+@click.option("--mask", required=True, type=EXISTING, help="The ROI, in the participant's space.")
+@click.option("--classes", multiple=True, required=True, metavar="A B ...", help="Trial types.")
+@click.option("--window", nargs=2, type=float, metavar="START END", help="Seconds after onset.")
+@click.option("--classifier", help="Such as svm or sparse_logistic.  [default: logistic]")
+@click.option("--compare", is_flag=True, help="Also print a table of all classifiers.")
+@click.option("--realignment", type=click.Choice(["builtin", "afni", "off"]))
+@click.option("--reference", type=EXISTING, help="Realign to this image, not the first volume.")
+@click.option("--tr", type=float, help="Seconds, for images that state none.")
+@protocol_option
+@click.option("--out", required=True, type=PATH, metavar="DECODER", help="A new folder.")
+def train(
+    mask: Path,
+    classes: tuple[str, ...],
+    window: tuple[float, float] | None,
+    classifier: str | None,
+    compare: bool,
+    realignment: str | None,
+    reference: Path | None,
+    tr: float | None,
+    protocol: str | None,
+    out: Path,
+    **runs: Any,
+) -> None:
+    """Train a decoder on localiser runs."""
+    from decnef.files import require_new
+    from decnef.offline import training
+    from decnef.protocol.load import load_protocol, override
+
+    require_new(out)
+    flags = {
+        "training.window_s": window,
+        "classifier.kind": classifier,
+        "preprocessing.realignment": realignment,
+        "timing.tr_s": tr,
+    }
+    settings = override(load_protocol(protocol), flags)
+    localiser = training.read_localiser(run_files(**runs), mask, classes, settings, reference)
+    decoder, metrics = training.fit_decoder(localiser)
+    if compare:
+        metrics["comparison"] = training.compare_classifiers(decoder)
+        print_table(metrics["comparison"])
+    training.save_decoder(decoder, metrics, out)
+    print_metrics(metrics)
+    click.echo(f"Saved the decoder in {out}")
+
+
+COMMANDS = (train,)

@@ -1,0 +1,133 @@
+"""From a localiser's runs to a saved decoder."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from decnef.decoder import Decoder
+from decnef.decoding.classifiers import KINDS
+from decnef.decoding.metrics import cross_validate
+from decnef.engine.fitted import weights_of
+from decnef.engine.trained import train
+from decnef.errors import DecnefError
+from decnef.files import new_folder
+from decnef.offline.runs import RecordedRun, RunFiles, open_runs
+from decnef.preprocessing.roi import place_mask
+from decnef.preprocessing.sampler import Sampler, can_realign
+from decnef.progress import track
+from decnef.protocol.load import override
+from decnef.protocol.schema import Protocol
+from decnef.scanner.source import load_image
+from decnef.store.decoders import write_decoder, write_maps
+from decnef.store.events import check_classes
+from decnef.trials import RoiRun, Trial
+from decnef.volume import Image, Volume
+
+Metrics = dict[str, Any]
+
+
+def read_localiser(
+    files: Sequence[RunFiles],
+    mask: Path,
+    classes: Sequence[str],
+    protocol: Protocol,
+    reference_file: Path | None = None,
+) -> Decoder:
+    """Realign the runs and extract their ROI series. The decoder is not fitted yet."""
+    if len({name.casefold() for name in classes}) < max(len(classes), 2):
+        raise DecnefError("--classes needs two or more different names.")
+    runs = open_runs(files, classes, protocol.timing.tr_s, protocol.localiser.trial_s)
+    for run in runs:
+        check_classes(run.files.events, run.trials, classes)
+    warmup = protocol.timing.warmup_volumes
+    reference = load_image(reference_file) if reference_file else _first_kept(runs[0], warmup)
+    mask_image = load_image(mask)
+    try:
+        roi = place_mask(mask_image, reference)
+    except DecnefError as error:
+        raise DecnefError(f"{mask}: {error}") from error
+    sampler = Sampler(reference, roi, protocol.preprocessing)
+    series = []
+    for number, run in enumerate(runs, 1):
+        volumes = track(run.source.volumes(), f"Run {number}", run.source.n_volumes)
+        series.append(sample_run(sampler, volumes, run.trials, run.tr_s, warmup))
+        if series[-1].usable.sum() < max(len(series[-1].usable) / 2, 3):
+            raise DecnefError(
+                f"{run.files.bold}: most volumes move too much or do not match the reference. "
+                "Check that it is the same person and sequence, or leave the run out."
+            )
+    protocol = override(protocol, {"timing.tr_s": runs[0].tr_s})
+    return Decoder(reference, roi, tuple(series), tuple(classes), protocol)
+
+
+def sample_run(
+    sampler: Sampler, volumes: Iterable[Volume], trials: Sequence[Trial], tr_s: float, warmup: int
+) -> RoiRun:
+    sampler.start_run()
+    measured = [(volume.index, sampler.measure(volume)) for volume in volumes]
+    kept = {index: found for index, found in measured if index >= warmup}
+    return RoiRun(
+        indices=np.array(list(kept), dtype=int),
+        values=np.array([found.values for found in kept.values()]),
+        motion=np.array([found.motion for found in kept.values()]),
+        usable=np.array([found.rejection is None for found in kept.values()], dtype=bool),
+        trials=tuple(trials),
+        tr_s=tr_s,
+    )
+
+
+def fit_decoder(decoder: Decoder) -> tuple[Decoder, Metrics]:
+    """Fit the model, and measure it leaving one run out."""
+    protocol = decoder.protocol
+    trained = train(decoder.runs, decoder.classes, protocol)
+    held_out = cross_validate(protocol.classifier, trained.samples)
+    metrics = {
+        "f1": held_out.f1,
+        "auc": held_out.auc,
+        "accuracy": held_out.accuracy,
+        "f1_by_run": list(held_out.f1_by_run),
+        "held_out": "runs" if len(decoder.runs) > 1 else "blocks of trials",
+        "verdict": "go" if held_out.auc > protocol.training.go_auc else "no-go",
+        "n_samples": len(trained.samples.labels),
+        "n_voxels": len(decoder.roi),
+        "n_rejected": sum(int((~run.usable).sum()) for run in decoder.runs),
+        "n_missing": sum(
+            int(run.indices[-1]) + 1 - protocol.timing.warmup_volumes - len(run.indices)
+            for run in decoder.runs
+        ),
+        "realigned": protocol.preprocessing.realignment != "off" and can_realign(decoder.reference),
+        "classes": list(decoder.classes),
+        "classifier": protocol.classifier.kind,
+        "simulated": decoder.simulated,
+    }
+    return replace(decoder, weights=weights_of(trained.model)), metrics
+
+
+def compare_classifiers(decoder: Decoder) -> list[dict[str, Any]]:
+    samples = train(decoder.runs, decoder.classes, decoder.protocol).samples
+    rows = []
+    for kind in track(KINDS, "Classifiers"):
+        settings = override(decoder.protocol, {"classifier.kind": kind}).classifier
+        held_out = cross_validate(settings, samples)
+        rows.append({"classifier": kind, "f1": held_out.f1, "auc": held_out.auc})
+    return rows
+
+
+def save_decoder(decoder: Decoder, metrics: Metrics, folder: Path) -> None:
+    with new_folder(folder) as scratch:
+        write_decoder(decoder, scratch)
+        write_maps(decoder, scratch)
+        (scratch / "metrics.json").write_text(json.dumps(metrics, indent=1), encoding="utf-8")
+
+
+def _first_kept(run: RecordedRun, warmup: int) -> Image:
+    for volume in run.source.volumes():
+        if volume.index >= warmup:
+            return Image(volume.data, volume.affine)
+    raise DecnefError(
+        f"{run.files.bold}: no volume follows the {warmup} warm-up volumes. Give a whole run."
+    )

@@ -1,0 +1,142 @@
+"""From a name or a TOML file to a validated protocol, and from one protocol to another."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from decnef.bundled import PROTOCOLS
+from decnef.errors import DecnefError
+from decnef.files import read_text
+from decnef.formats import CURRENT, check_format
+from decnef.limits import MAX_PROTOCOL_BYTES
+from decnef.protocol.schema import Protocol
+from decnef.protocol.section import Section
+from decnef.protocol.timing import check_timing
+
+DEFAULT = "interleaved-65"
+# These tables define the decoder, so a session takes them from it unless told otherwise.
+DECODER_TABLES = ("training", "preprocessing", "normalisation", "classifier")
+_FIXED_IN_A_SESSION = (
+    *DECODER_TABLES,
+    *("triggers", "timing.tr_s", "feedback.target", "feedback.direction"),
+)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in PROTOCOLS.glob("*.toml"))
+
+
+def protocol_path(name_or_path: str | Path | None) -> Path:
+    name = str(name_or_path or DEFAULT)
+    if name.lower() in bundled_names():
+        return PROTOCOLS / f"{name.lower()}.toml"
+    if not Path(name).is_file():
+        raise DecnefError(
+            f"{name}: no such protocol. Give a TOML file or one of: {', '.join(bundled_names())}."
+        )
+    return Path(name)
+
+
+def neighbours(name_or_path: str | Path | None) -> dict[str, Path]:
+    """The bundled protocols, and the TOML files beside this one, by name."""
+    folders = (PROTOCOLS, protocol_path(name_or_path).parent)
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+
+
+def load_protocol(name_or_path: str | Path | None = None) -> Protocol:
+    """Load a bundled protocol by name, or a file. Without an argument, the default."""
+    path = protocol_path(name_or_path)
+    try:
+        document = tomllib.loads(read_text(path, MAX_PROTOCOL_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise DecnefError(
+            f"{path}: not valid TOML: {error}. Write `key = value`, with straight quotes around "
+            "text and a point in decimals."
+        ) from error
+    check_format("protocol", document.get("format", CURRENT["protocol"]), path)
+    if "name" not in map(str.lower, document):
+        document["name"] = path.stem
+    protocol = validate(document, path)
+    check_timing(protocol, protocol.timing.tr_s, path)
+    return protocol
+
+
+def validate(document: Mapping[str, Any], source: object) -> Protocol:
+    try:
+        return Protocol.model_validate(document)
+    except ValidationError as error:
+        raise DecnefError(f"{source}: {_explain(error.errors()[0])}") from error
+
+
+def override(protocol: Protocol, changes: Mapping[str, Any]) -> Protocol:
+    """Set dotted keys such as `adaptation.threshold`. A value of None changes nothing."""
+    document = protocol.model_dump(exclude_unset=True)
+    for dotted, value in changes.items():
+        table, _, key = dotted.rpartition(".")
+        if value is None:
+            continue
+        if table and not isinstance(document.setdefault(table, {}), dict):
+            raise DecnefError(f"protocol {protocol.name}: '{table}' is not a table.")
+        (document[table] if table else document)[key] = value
+    return validate(document, f"protocol {protocol.name}")
+
+
+def with_rule(protocol: Protocol, rule: str | None) -> Protocol:
+    """Apply one adaptation rule to every run."""
+    if rule is None:
+        return protocol
+    mode = "static" if rule == "off" else "adaptive"
+    return override(
+        protocol, {"adaptation.rule": rule, "schedule": [mode] * len(protocol.schedule)}
+    )
+
+
+def inherit(protocol: Protocol, trained_with: Protocol) -> Protocol:
+    """Fill what `protocol` leaves unsaid about the decoder with how the decoder was trained."""
+    document = protocol.model_dump(exclude_unset=True)
+    for table in DECODER_TABLES:
+        document[table] = getattr(trained_with, table).model_dump() | document.get(table, {})
+    scan = trained_with.timing.model_dump(include={"tr_s", "warmup_volumes"})
+    document["timing"] = scan | document.get("timing", {})
+    return validate(document, f"protocol {protocol.name}")
+
+
+def swapped(current: Protocol, new: Protocol) -> Protocol:
+    """`new` in mid-session: outside `[adaptation]`, keys that it leaves out stay as they are."""
+    document = current.model_dump()
+    for key, value in new.model_dump(exclude_unset=True).items():
+        document[key] = document[key] | value if isinstance(value, dict) else value
+    result = validate(document | {"adaptation": new.adaptation}, f"protocol {new.name}")
+    for key in _FIXED_IN_A_SESSION:
+        if attrgetter(key)(result) != attrgetter(key)(current):
+            raise DecnefError(
+                f"protocol {new.name}: '{key}' cannot change within a session. Leave it out."
+            )
+    return result
+
+
+def known_keys() -> list[str]:
+    keys = []
+    for name, field in Protocol.model_fields.items():
+        keys.append(name)
+        if isinstance(field.default, Section):
+            keys += [f"{name}.{key}" for key in type(field.default).model_fields]
+    return keys
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] != "extra_forbidden":
+        cause = problem["msg"].removeprefix("Value error, ")
+        got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.60})"
+        return f"'{key}': {cause}{got}. Correct it."
+    misplaced = [known for known in known_keys() if known.endswith(f".{problem['loc'][-1]}")]
+    near = misplaced or get_close_matches(key, known_keys(), n=1)
+    remedy = f"Did you mean '{near[0]}'?" if near else "`decnef protocols --keys` lists the keys."
+    return f"unknown key '{key}'. {remedy}"

@@ -1,0 +1,58 @@
+"""The protocol reference, as Markdown made from the schema."""
+
+import json
+from typing import Any
+
+from decnef.protocol.schema import Protocol
+from decnef.protocol.section import Section
+
+_INTRODUCTION = """\
+# Protocol reference
+
+A protocol is one TOML file, and every key is optional. `decnef protocols` lists the bundled ones,
+and `decnef protocols NAME > mine.toml` gives a copy to edit. A command's flag overrides the file.
+The tables `training`, `preprocessing`, `normalisation` and `classifier`, the TR and the warm-up
+come from the decoder unless the file sets them; if it does, the model is refitted to match.
+
+`decnef protocols --keys` writes this page.
+"""
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_TYPES = {"boolean": "true or false", "string": "text", "object": "table"}
+
+
+def reference() -> str:
+    parts = [_INTRODUCTION, _table("Top level", Protocol)]
+    for name, field in Protocol.model_fields.items():
+        if isinstance(field.default, Section):
+            parts.append(_table(f"`[{name}]`", type(field.default)))
+    return "\n".join(parts)
+
+
+def _table(title: str, section: type[Section]) -> str:
+    schema = section.model_json_schema()
+    lines = [f"## {title}", "", _one_line(schema["description"]), ""]
+    lines += ["| Key | Default | Values | Meaning |", "|---|---|---|---|"]
+    for key, rules in schema["properties"].items():
+        if "$ref" not in rules:
+            value = rules.get("default")
+            default = "unset" if value is None else f"`{json.dumps(value, ensure_ascii=False)}`"
+            meaning = _one_line(rules.get("description", ""))
+            lines.append(f"| `{key}` | {default} | {_values(rules)} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+def _values(rules: dict[str, Any]) -> str:
+    if "anyOf" in rules:
+        return " or ".join(_values(kind) for kind in rules["anyOf"] if kind.get("type") != "null")
+    if "enum" in rules:
+        return ", ".join(f"`{choice}`" for choice in rules["enum"])
+    if "prefixItems" in rules:
+        return "[start, end]"
+    if "items" in rules:
+        return f"list of {_values(rules['items'])}"
+    bounds = [f"{sign} {rules[name]:g}" for name, sign in _BOUNDS.items() if name in rules]
+    return ", ".join([_TYPES.get(rules["type"], rules["type"]), *bounds])
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

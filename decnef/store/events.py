@@ -1,0 +1,168 @@
+"""Users' tables of trials: BIDS events, and OpenSesame and PsychoPy logs."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from decnef.errors import DecnefError
+from decnef.files import read_text
+from decnef.limits import MAX_TABLE_BYTES, MAX_TRIALS
+from decnef.trials import Trial
+
+_MISSING = {"", "n/a", "na", "nan", "none", "null", "undefined", "#n/a", "-"}
+_HEADER_WITHIN_LINES = 50
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names are matched in any letter case. `zero` holds the time of the first trigger."""
+
+    onset: str = "onset"
+    trial_type: str = "trial_type"
+    duration: str = "duration"
+    zero: str | None = None
+    unit: Literal["s", "ms"] = "s"
+
+
+PYDECNEF_LOG = Columns(onset="trial_onset", trial_type="concept", unit="ms")
+
+
+def read_trials(
+    path: Path, columns: Columns, classes: Sequence[str], default_duration_s: float
+) -> tuple[Trial, ...]:
+    """The trials in order of onset, with each class spelt as in `classes`."""
+    text = read_text(path, MAX_TABLE_BYTES)
+    spellings = {_plain(name): name for name in classes}
+    trials: set[Trial] = set()  # logs often repeat their last row
+    try:
+        columns, rows = _table(path, text, columns)
+        zero_s = None if columns.zero else 0.0
+        for line, row in rows:
+            cells = _Cells(row, columns.unit, f"{path}, line {line}")
+            if zero_s is None and columns.zero:
+                zero_s = cells.seconds(columns.zero)
+            onset_s, name = cells.seconds(columns.onset), cells.text(columns.trial_type)
+            if onset_s is None and name is None:
+                continue
+            if onset_s is None or zero_s is None:
+                empty = columns.onset if onset_s is None else columns.zero
+                raise DecnefError(f"{cells.place}: '{empty}' is empty. Fill it or drop the row.")
+            duration_s = cells.seconds(columns.duration)
+            duration_s = default_duration_s if duration_s is None else duration_s
+            if duration_s < 0:
+                raise DecnefError(f"{cells.place}: the duration is negative. Correct it.")
+            name = spellings.get(_plain(name), name) if name else "n/a"
+            trials.add(Trial(round(onset_s - zero_s, 6), duration_s, name))
+            if len(trials) > MAX_TRIALS:
+                raise DecnefError(f"{path}: past the limit of {MAX_TRIALS} trials. Split the run.")
+    except csv.Error as error:
+        raise DecnefError(f"{path}: not a readable table ({error}). Check its quotes.") from error
+    if not trials:
+        raise DecnefError(f"{path}: there is no trial under the header. Add a row for each.")
+    return tuple(sorted(trials, key=lambda trial: (trial.onset_s, trial.trial_type)))
+
+
+def check_onsets(path: Path, trials: Sequence[Trial], run_s: float) -> None:
+    """Refuse onsets that cannot be seconds in a run of this length."""
+    first_s, last_s = trials[0].onset_s, trials[-1].onset_s
+    gap_s = (last_s - first_s) / max(len(trials) - 1, 1)
+    facts = f"{path}: the onsets span {first_s:g}–{last_s:g} s, but the run lasts {run_s:g} s."
+    if first_s > run_s or gap_s > run_s or last_s < 0:
+        raise DecnefError(
+            f"{facts} If they are in milliseconds, add --time-unit ms; if they do not count from "
+            "the first volume, add --zero-column."
+        )
+    if len(trials) > 2 and last_s < 0.03 * run_s and gap_s < 1:
+        raise DecnefError(f"{facts} Check their unit: --time-unit takes s or ms.")
+
+
+def check_classes(path: Path, trials: Sequence[Trial], classes: Sequence[str]) -> None:
+    """A training run needs two classes, or the decoder would learn the run instead."""
+    present = {trial.trial_type for trial in trials}
+    if len(present & set(classes)) < 2:
+        missing = ", ".join(f"'{name}'" for name in classes if name not in present)
+        raise DecnefError(
+            f"{path}: no trial of class {missing}; it has {', '.join(sorted(present)[:20])}. "
+            "Each run needs at least two of --classes: check the spelling, or leave the run out."
+        )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _table(
+    path: Path, text: str, columns: Columns
+) -> tuple[Columns, Iterator[tuple[int, dict[str, str]]]]:
+    """Find the header below any title: the first line that a separator splits into our columns."""
+    lines = list(io.StringIO(text, newline=None))
+    layouts = [columns, PYDECNEF_LOG] if columns == Columns() else [columns]
+    seen: list[str] = []
+    for start, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
+        for separator in "\t,;| ":
+            header = [_plain(cell) for cell in next(_reader([line.strip("\n")], separator), [])]
+            seen = max(seen, header, key=len)
+            for layout in layouts:
+                needed = [layout.onset, layout.trial_type, *filter(None, [layout.zero])]
+                if all(_plain(name) in header for name in needed):
+                    return layout, _rows(path, lines, start, separator, header, needed)
+    raise DecnefError(
+        f"{path}: no header with the columns '{columns.onset}' and '{columns.trial_type}'"
+        + (f" and '{columns.zero}'" if columns.zero else "")
+        + f" (found: {', '.join(seen)[:200]}). Name yours with --onset-column and --class-column."
+    )
+
+
+def _reader(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+
+
+def _rows(
+    path: Path, lines: list[str], start: int, separator: str, header: list[str], needed: list[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    for name in needed:
+        if header.count(_plain(name)) > 1:
+            raise DecnefError(f"{path}: two columns are called '{name}'. Rename one.")
+    for line, row in enumerate(islice(_reader(lines[start:], separator), 1, None), start + 2):
+        if not row or row[0].startswith("#") or [_plain(cell) for cell in row] == header:
+            continue
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise DecnefError(
+                f"{path}, line {line}: more cells than the header has. Put quotes around any "
+                "value that holds the separator."
+            )
+        yield line, dict(zip(header, row, strict=False))
+
+
+@dataclass(frozen=True)
+class _Cells:
+    row: dict[str, str]
+    unit: str
+    place: str
+
+    def text(self, column: str) -> str | None:
+        value = self.row.get(_plain(column), "").strip()
+        return None if value.casefold() in _MISSING else value
+
+    def seconds(self, column: str) -> float | None:
+        text = self.text(column)
+        if text is None:
+            return None
+        # As milliseconds 11,518 may be 11.518 or 11518; as seconds only the first fits a run.
+        ambiguous = self.unit == "ms" and re.fullmatch(r"\d{1,3},\d{3}", text)
+        try:
+            value = float(text.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            value = math.nan
+        if ambiguous or not math.isfinite(value):
+            raise DecnefError(
+                f"{self.place}: '{column}' is {text[:40]!r}. Write a plain number such as 11.5, "
+                "with no unit or thousands separator."
+            )
+        return value / 1000 if self.unit == "ms" else value

@@ -1,0 +1,154 @@
+"""The append-only files of a session: a JSON record a line, and the volumes' bytes."""
+
+import json
+import math
+import os
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from io import FileIO
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from decnef.errors import DecnefError
+from decnef.formats import check_format
+from decnef.limits import MAX_VOLUME_VOXELS
+from decnef.records import AnyRecord, InRun, Record, VolumeStored
+from decnef.store.seal import Seal
+from decnef.volume import Volume
+
+JOURNAL = "journal.jsonl"
+SEALED = "sealed.jsonl"
+VOLUMES = "volumes.bin"
+
+
+class Journal:
+    """The one writer of a session. With a seal, records that are not public go to `SEALED`.
+
+    Each record reaches the system before `append` returns, so it outlives a killed process. If the
+    disk is full, bytes wait in memory in their order, `error` says why, and `flush` tries again.
+    """
+
+    def __init__(self, folder: Path, seal: Seal | None = None) -> None:
+        self._lock = FileLock(folder / ".lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout as error:
+            raise DecnefError(
+                f"{folder}: another decnef is writing this session. Stop it, or choose another "
+                "--out."
+            ) from error
+        self._seal = seal
+        self._lines = _reopen(folder / JOURNAL)
+        self._sealed = _reopen(folder / SEALED) if seal else self._lines
+        self._volumes = FileIO(folder / VOLUMES, "a")
+        self._volume_bytes = self._volumes.seek(0, os.SEEK_END)
+        self._waiting: deque[tuple[FileIO, memoryview]] = deque()
+        self.error: OSError | None = None
+
+    def append(self, record: Record) -> None:
+        line = record.model_dump_json().encode()
+        if self._seal and not record.public:
+            self._write(self._sealed, self._seal.close(line) + b"\n")
+        else:
+            self._write(self._lines, line + b"\n")
+
+    def store(self, volume: Volume, during: InRun, used: bool) -> VolumeStored:
+        """Write the array, and return the record to append for it."""
+        in_columns = volume.data.flags.f_contiguous
+        raw = volume.data.tobytes("F" if in_columns else "C")
+        record = VolumeStored(
+            **during.where,
+            index=volume.index,
+            used=used,
+            offset=self._volume_bytes,
+            dtype=volume.data.dtype.str,
+            shape=volume.data.shape,
+            order="F" if in_columns else "C",
+            affine=volume.affine.ravel().tolist(),
+            crc32=zlib.crc32(raw),
+        )
+        self._volume_bytes += len(raw)
+        self._write(self._volumes, raw)
+        return record
+
+    def flush(self) -> None:
+        try:
+            while self._waiting:
+                file, data = self._waiting[0]
+                written = file.write(data)
+                if written == len(data):
+                    self._waiting.popleft()
+                else:
+                    self._waiting[0] = (file, data[written:])
+            self.error = None
+        except OSError as error:
+            self.error = error
+
+    def sync(self) -> None:
+        """Push what is written onto the disk, against a power cut. Slow, and safe in any thread."""
+        for file in (self._volumes, self._sealed, self._lines):
+            with suppress(OSError):  # a full disk is reported through `error`
+                os.fsync(file.fileno())
+
+    def close(self) -> None:
+        self.flush()
+        for file in (self._volumes, self._sealed, self._lines):
+            file.close()
+        self._lock.release()
+
+    def _write(self, file: FileIO, data: bytes) -> None:
+        self._waiting.append((file, memoryview(data)))
+        self.flush()
+
+
+def _reopen(path: Path) -> FileIO:
+    """Open for appending, without the unfinished last line that a crash may have left."""
+    file = FileIO(path, "a")
+    with path.open("rb") as lines:
+        file.truncate(sum(len(line) for line in lines if line.endswith(b"\n")))
+    return file
+
+
+@cache
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(AnyRecord)
+
+
+def read_records(path: Path, seal: Seal | None = None) -> Iterator[Record]:
+    """An unfinished last line is passed over; damage anywhere else is an error."""
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                if number == 1 and seal is None:
+                    check_format("session", json.loads(line)["format"], path.parent)
+                yield _records().validate_json(seal.open(line) if seal else line)
+            except (ValueError, KeyError, TypeError) as error:
+                raise DecnefError(
+                    f"{path}, line {number}: unreadable ({str(error).splitlines()[0]}). "
+                    "Restore the file from a copy."
+                ) from error
+
+
+def read_volume(file: BinaryIO, stored: VolumeStored) -> Volume:
+    voxels = math.prod(stored.shape)
+    with suppress(TypeError, ValueError, SyntaxError, OverflowError):
+        dtype = np.dtype(stored.dtype)
+        if dtype.kind in "uif" and 0 < voxels <= MAX_VOLUME_VOXELS:
+            file.seek(stored.offset)
+            raw = bytearray(file.read(voxels * dtype.itemsize))
+            if zlib.crc32(raw) == stored.crc32:
+                data = np.frombuffer(raw, dtype).reshape(stored.shape, order=stored.order)
+                return Volume(data, np.reshape(stored.affine, (4, 4)), stored.index)
+    raise DecnefError(
+        f"{file.name}: volume {stored.index} of run {stored.run} is damaged. "
+        "Restore the file from a copy."
+    )
