@@ -1,46 +1,73 @@
-"""Raw ROI values to patterns."""
+"""Raw ROI values to patterns, by the method that the protocol names."""
 
-from dataclasses import dataclass
+import typing
+from collections.abc import Sequence
 
-import numpy as np
-
+from decnef.errors import DecnefError
+from decnef.preprocessing.normalise_calibration import calibrate_tracking
+from decnef.preprocessing.normalise_conventions import (
+    Baseline,
+    LocaliserStatistics,
+    RNorm,
+    RunSoFar,
+    VoxelStatistics,
+    normalise_whole_run,
+    r_norm_patterns,
+)
+from decnef.preprocessing.normalise_response import is_rest
+from decnef.preprocessing.normalise_tracking import TrackingCalibration, TrackingNormaliser
 from decnef.protocol.schema import Protocol
 from decnef.trials import Moment, RoiRun
 from decnef.volume import Floats
 
-RESPONSE_TAIL_S = 8.0
+__all__ = [
+    "Calibration",
+    "Normaliser",
+    "calibrate",
+    "is_rest",
+    "live_normaliser",
+    "normalise_whole_run",
+]
+
+Calibration = TrackingCalibration | VoxelStatistics
 
 
-def is_rest(moment: Moment, window_s: tuple[float, float]) -> bool:
-    """Whether a volume holds no attempt: the last trial's response and window are both over."""
-    since_s = moment.since_onset_s
-    return since_s >= moment.trial_duration_s + RESPONSE_TAIL_S and since_s > window_s[1] + 1e-3
+class Normaliser(typing.Protocol):
+    """One session's normaliser. Its cost per volume does not grow with the run."""
 
-
-def normalise_whole_run(run: RoiRun) -> Floats:
-    design = np.column_stack([np.ones(len(run.indices)), run.indices - run.indices.mean()])
-    residuals = run.values - design @ np.linalg.pinv(design[run.usable]) @ run.values[run.usable]
-    return residuals / np.maximum(residuals[run.usable].std(axis=0), 1e-6)
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    scale: Floats
-
-
-class Normaliser:
-    def __init__(self, calibration: Calibration) -> None:
-        self._scale = calibration.scale
-        self.start_run()
-
-    def start_run(self) -> None:
-        self._count, self._sum = 0, np.zeros_like(self._scale)
+    def start_run(self) -> None: ...
 
     def push(self, moment: Moment, values: Floats, motion: Floats) -> Floats | None:
-        self._count += 1
-        self._sum += values
-        return (values - self._sum / self._count) / self._scale
+        """The next usable volume's pattern, or None if it cannot be normalised yet."""
+
+
+def calibrate(runs: Sequence[RoiRun], protocol: Protocol) -> tuple[Calibration, list[Floats]]:
+    """What live normalisation takes from the localiser, and its usable volumes as patterns."""
+    settings = protocol.normalisation
+    if settings.method == "tracking":
+        return calibrate_tracking(runs, settings.smoothing_s, protocol.training.window_s)
+    day = VoxelStatistics.of(runs)
+    if settings.method == "r_norm":
+        return day, [r_norm_patterns(run, day, settings.r_norm_sigma_s) for run in runs]
+    return day, [normalise_whole_run(run)[run.usable] for run in runs]
 
 
 def live_normaliser(calibration: Calibration, protocol: Protocol, tr_s: float) -> Normaliser:
-    return Normaliser(calibration)
+    settings, timing = protocol.normalisation, protocol.timing
+    if isinstance(calibration, TrackingCalibration):
+        # The state filter does the smoothing of continuous feedback, and needs fresh evidence.
+        smoothing_s = 0.0 if protocol.feedback.scoring == "continuous" else settings.smoothing_s
+        return TrackingNormaliser(calibration, smoothing_s, protocol.feedback.window_s)
+    voxels = len(calibration.mean)
+    if settings.method == "localiser":
+        return LocaliserStatistics(calibration)
+    if settings.method == "r_norm":
+        return RNorm(voxels, settings.r_norm_sigma_s)
+    if settings.method != "baseline":
+        return RunSoFar(voxels, detrend=settings.method == "run_so_far_detrended")
+    if timing.baseline_volumes < 2:
+        raise DecnefError(
+            'The protocol\'s normalisation.method = "baseline" has no baseline to work from. '
+            "Set timing.baseline_volumes to 2 or more, or choose another method."
+        )
+    return Baseline(voxels, timing.warmup_volumes + timing.baseline_volumes)

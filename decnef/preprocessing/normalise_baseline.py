@@ -1,0 +1,106 @@
+"""Each voxel's resting baseline, tracked by a Kalman filter.
+
+A voxel is its baseline (a wandering level, a trend and a share of each motion parameter), plus a
+response common to all trials, plus each trial's own response, plus slow and white noise. Because
+the responses are in the model, they are not mistaken for baseline, even if all trials are alike.
+All voxels share the model, so one small covariance serves them all and no gain depends on the data.
+Variances are in units of a voxel's noise variance.
+"""
+
+import math
+
+import numpy as np
+
+from decnef.preprocessing.normalise_response import (
+    RESPONSE_OVER_S,
+    active_s,
+    is_rest,
+    response,
+)
+from decnef.trials import EDGE_TOLERANCE_S, Moment
+from decnef.volume import Floats
+
+MOTION_TO_MM = np.array([1.0, 1.0, 1.0, 50.0, 50.0, 50.0])
+MOTION_VARIANCE_PER_MM2 = 5.0
+COMMON_VARIANCE = 5.0
+_TRIAL_VARIANCE = 2.0
+_WANDER_PER_S = 0.002
+_JUMP_PER_MM2 = 1.0
+_SLOW_VARIANCE = 0.4
+_SLOW_TIME_S = 6.0
+_WHITE_VARIANCE = 0.6
+# Real responses stray from the canonical shape, so a trial's volumes say less of the baseline.
+_MISFIT_VARIANCE = 1.5
+_UNKNOWN_VARIANCE = 1e4
+
+# The state's rows. The last two are the latest two trials' own responses, used in turn.
+_LEVEL, _TREND, _MOTION, _SLOW, _COMMON, _TRIALS = 0, 1, slice(2, 8), 8, 9, 10
+_BASELINE = slice(0, 8)
+_ROWS = 12
+
+
+class BaselineTracker:
+    """One run's filter. `trend_per_s` is the prior spread of the trend, in noise units."""
+
+    def __init__(self, voxels: int, trend_per_s: float, window_s: tuple[float, float]) -> None:
+        self._window_s = window_s
+        self._state = np.zeros((_ROWS, voxels))
+        variances = np.zeros(_ROWS)
+        variances[[_LEVEL, _TREND]] = _UNKNOWN_VARIANCE, trend_per_s**2
+        variances[_MOTION] = MOTION_VARIANCE_PER_MM2
+        variances[[_SLOW, _COMMON]] = _SLOW_VARIANCE, COMMON_VARIANCE
+        self._covariance = np.diag(variances)
+        self._responding: list[tuple[float, float]] = []  # onsets and durations
+        self._latest_onset_s = -math.inf
+        self._trials_begun = 0
+        self._first: tuple[float, Floats, Floats] | None = None
+        self._last_s, self._last_position = 0.0, np.zeros(6)
+
+    def residual(self, moment: Moment, values: Floats, motion: Floats) -> Floats:
+        """Learn from a volume, and return what it holds above the baseline, in raw units."""
+        if self._first is None:
+            self._first = moment.time_s, np.array(values, dtype=float), np.array(motion)
+        first_s, first_values, first_motion = self._first
+        elapsed_s, position = moment.time_s - first_s, (motion - first_motion) * MOTION_TO_MM
+        self._advance(elapsed_s, position)
+        self._follow_trials(moment)
+        design = self._design(moment.time_s, elapsed_s, position)
+        link = self._covariance @ design
+        noise = _WHITE_VARIANCE + (0 if is_rest(moment, self._window_s) else _MISFIT_VARIANCE)
+        gain = (link / (design @ link + noise))[:, None]
+        values = values - first_values
+        self._state += gain * (values - design @ self._state)
+        self._covariance -= gain * link
+        return values - design[_BASELINE] @ self._state[_BASELINE]
+
+    def _advance(self, elapsed_s: float, position: Floats) -> None:
+        step_s, moved = elapsed_s - self._last_s, position - self._last_position
+        self._last_s, self._last_position = elapsed_s, position
+        self._covariance[_LEVEL, _LEVEL] += _WANDER_PER_S * step_s + _JUMP_PER_MM2 * (moved @ moved)
+        self._fade(_SLOW, math.exp(-step_s / _SLOW_TIME_S), _SLOW_VARIANCE)
+
+    def _fade(self, row: int, kept: float, variance: float) -> None:
+        self._state[row] *= kept
+        self._covariance[row] *= kept
+        self._covariance[:, row] *= kept
+        self._covariance[row, row] += variance * (1 - kept**2)
+
+    def _follow_trials(self, moment: Moment) -> None:
+        onset_s = moment.time_s - moment.since_onset_s
+        if onset_s > self._latest_onset_s + EDGE_TOLERANCE_S:
+            self._latest_onset_s = onset_s
+            self._responding = [
+                trial for trial in self._responding if sum(trial) + RESPONSE_OVER_S > onset_s
+            ]
+            self._responding.append((onset_s, active_s(moment.trial_duration_s, self._window_s)))
+            self._trials_begun += 1
+            self._fade(_TRIALS + self._trials_begun % 2, 0.0, _TRIAL_VARIANCE)
+
+    def _design(self, time_s: float, elapsed_s: float, position: Floats) -> Floats:
+        responses = [response(time_s - onset_s, length_s) for onset_s, length_s in self._responding]
+        design = np.zeros(_ROWS)
+        design[_LEVEL] = design[_SLOW] = 1.0
+        design[_TREND], design[_MOTION], design[_COMMON] = elapsed_s, position, sum(responses)
+        for age, own in enumerate(responses[:-3:-1]):
+            design[_TRIALS + (self._trials_begun - age) % 2] = own
+        return design

@@ -1,0 +1,142 @@
+"""The default normaliser, on the localiser: what it learns there, and the training patterns.
+
+Training uses the live steps, except that each run's baseline is fitted to the whole run.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from decnef.decoding.model import Samples
+from decnef.preprocessing.normalise_baseline import (
+    COMMON_VARIANCE,
+    MOTION_TO_MM,
+    MOTION_VARIANCE_PER_MM2,
+)
+from decnef.preprocessing.normalise_response import trial_responses
+from decnef.preprocessing.normalise_tracking import (
+    Z_LIMIT,
+    SpatialFilter,
+    TrackingCalibration,
+    TrialSmoother,
+    inverse_root,
+    step_variance,
+)
+from decnef.trials import RoiRun, moment_of
+from decnef.volume import Floats
+
+_MIN_TREND_PER_S = 0.003
+_MAX_MODES = 60
+_VOLUMES_PER_MODE = 5
+_MAX_NOISE_VOLUMES = 1200
+# The most of the classes' squared difference that removing their shared response may cost.
+_MAX_SHARED_LOSS = 0.3
+
+
+def calibrate_tracking(
+    runs: Sequence[RoiRun], smoothing_s: float, window_s: tuple[float, float]
+) -> tuple[TrackingCalibration, list[Floats]]:
+    """The calibration, and each run's usable volumes as patterns. No label is read."""
+    variance = _noise_variance(runs)
+    inverse = inverse_root(variance)
+    smoothed, noise, trends = [], [], []
+    for run in runs:
+        responses = trial_responses(run, window_s)
+        scaled, trend = _above_baseline(run, responses, inverse)
+        smoother = TrialSmoother(smoothing_s, window_s)
+        trials = sorted(run.trials, key=lambda trial: trial.onset_s)
+        for row, index in enumerate(run.indices[run.usable]):
+            scaled[row] = smoother.push(moment_of(int(index), run.tr_s, trials), scaled[row])
+        smoothed.append(scaled)
+        noise.append(_less_trials(scaled, responses))
+        trends.append(np.median(np.abs(trend)))
+    spatial = _noise_filter(np.concatenate(noise))
+    trend_per_s = max(_MIN_TREND_PER_S, float(np.median(trends)))
+    calibration = TrackingCalibration(variance, trend_per_s, spatial)
+    return calibration, [spatial.apply(patterns) for patterns in smoothed]
+
+
+def without_shared_response(
+    calibration: TrackingCalibration, samples: Samples
+) -> tuple[TrackingCalibration, Samples]:
+    """Remove the direction from rest to the middle of the classes.
+
+    The decoder then cannot tell rest from that middle, so noise scores at chance, and so does a
+    stronger or weaker response to stimuli in general.
+    """
+    labels = range(len(samples.classes))
+    means = np.array([samples.patterns[samples.labels == label].mean(axis=0) for label in labels])
+    shared = means.mean(axis=0)
+    # Where one class is mostly more of what all share, the part that tells them apart must stay.
+    contrasts = (means - shared)[1:]
+    telling = shared @ np.linalg.pinv(contrasts) @ contrasts
+    neutral = shared - telling
+    allowed = np.linalg.norm(neutral) * np.sqrt(_MAX_SHARED_LOSS / (1 - _MAX_SHARED_LOSS))
+    shared = neutral + telling * min(1.0, allowed / max(np.linalg.norm(telling), 1e-12))
+    length = np.linalg.norm(shared)
+    shared = shared / length if length > 1e-6 else np.zeros_like(shared)
+    patterns, unlabelled = (
+        rows - np.outer(rows @ shared, shared) for rows in (samples.patterns, samples.unlabelled)
+    )
+    return (
+        replace(calibration, spatial=replace(calibration.spatial, shared=shared)),
+        replace(samples, patterns=patterns, unlabelled=unlabelled),
+    )
+
+
+def _noise_variance(runs: Sequence[RoiRun]) -> Floats:
+    squares, steps = np.zeros(runs[0].values.shape[1]), 0
+    for run in runs:
+        differences = np.diff(run.values[run.usable].astype(float), axis=0)
+        squares += np.square(differences).sum(axis=0)
+        steps += len(differences)
+    variance = step_variance(squares / max(steps, 1))
+    # Interpolation leaves rounding noise in voxels that are really constant.
+    return np.where(variance > 1e-8 * variance.mean(), variance, 0.0)
+
+
+def _above_baseline(
+    run: RoiRun, responses: list[tuple[slice, Floats]], inverse_noise: Floats
+) -> tuple[Floats, Floats]:
+    """The usable volumes less a level, trend and motion, in noise units; and the trends."""
+    values, motion = run.values[run.usable].astype(float), run.motion[run.usable]
+    times_s = run.indices[run.usable] * run.tr_s
+    common = np.zeros(len(values))
+    for rows, shape in responses:
+        common[rows] += shape
+    columns = [np.ones(len(values)), times_s - times_s[:1], (motion - motion[:1]) * MOTION_TO_MM]
+    design = np.column_stack([*columns, common])
+    penalty = np.diag([1e-9, 1.0, *[1 / MOTION_VARIANCE_PER_MM2] * 6, 1 / COMMON_VARIANCE])
+    scaled = (values - values[:1]) * inverse_noise
+    fitted = np.linalg.solve(design.T @ design + penalty, design.T @ scaled)
+    scaled -= design[:, :-1] @ fitted[:-1]
+    return scaled.clip(-Z_LIMIT, Z_LIMIT), fitted[1]
+
+
+def _less_trials(patterns: Floats, responses: list[tuple[slice, Floats]]) -> Floats:
+    noise = patterns.copy()
+    for rows, shape in responses:
+        own = shape @ noise[rows] / (shape @ shape + 1e-9)
+        noise[rows] -= np.outer(shape, own)
+    return noise
+
+
+def _noise_filter(noise: Floats) -> SpatialFilter:
+    """Bring the strongest noise modes down to the size of the next one."""
+    noise = noise[:: len(noise) // _MAX_NOISE_VOLUMES + 1]
+    volumes, voxels = noise.shape
+    if volumes <= voxels:
+        powers, courses = np.linalg.eigh(noise @ noise.T)
+    else:
+        powers, maps = np.linalg.eigh(noise.T @ noise)
+        courses = noise @ maps
+    rank = int((powers > 1e-9 * powers.sum()).sum())
+    count = min(_MAX_MODES, volumes // _VOLUMES_PER_MODE, rank // 2)
+    if not count:
+        return SpatialFilter(np.zeros((0, voxels)), np.zeros(0), np.zeros(voxels), 1.0)
+    modes = courses[:, -count:].T @ noise
+    modes /= np.linalg.norm(modes, axis=1, keepdims=True)
+    floor = powers[-count - 1]
+    gain = float(np.sqrt(noise.size / np.minimum(powers, floor).sum()))
+    return SpatialFilter(modes, 1 - np.sqrt(floor / powers[-count:]), np.zeros(voxels), gain)
