@@ -1,6 +1,6 @@
 """The adapted decoder's versions, and the one door through which the engine changes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -121,7 +121,7 @@ class Adapter:
     def restore(self, state: Arrays) -> None:
         """Go on from `state`, with its version numbers. A freeze does not carry over."""
         memory = Memory.from_arrays(state)
-        if any(len(a.mean) != self._samples.patterns.shape[1] for a in memory.attempts):
+        if any(r.window.shape[1] - 1 != self._samples.patterns.shape[1] for r in memory.recent):
             raise DecnefError(
                 "The adapted state belongs to a decoder with another mask. "
                 "Use that decoder, or set 'adaptation.carry_over' to false."
@@ -178,6 +178,8 @@ class Adapter:
             self._adopt(outcome.model, outcome.drift_f1)
         elif self.current.model is not self._frozen:
             self._adopt(self._frozen, self._baseline)
+        else:
+            self.current = replace(self.current, drift_f1=self._baseline)
 
     def _annotated(self, patterns: Floats) -> Floats:
         kept = thinned(patterns)

@@ -14,12 +14,12 @@ _LEAST_PROBABILITY = 1e-3
 def logits_of(model: Model, patterns: Floats) -> Floats:
     """(samples, classes), up to a constant in each row."""
     if isinstance(model, LinearModel):
-        return patterns @ model.weights.T + model.intercepts
+        return np.asarray(patterns @ model.weights.T + model.intercepts)
     return np.log(model.probabilities(patterns) + _LEAST_PROBABILITY)
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from decnef.adaptation.memory import Recent
 from decnef.decoding.model import Samples
-from decnef.volume import Bools, Floats
+from decnef.volume import Bools, Floats, Ints
 
 _LOCALISER_ROWS = 400
 _LEAST_ROWS = 8
@@ -32,16 +32,21 @@ def local_contrasts(count: int, block: int) -> Floats:
     return contrasts
 
 
+def residuals(samples: Samples) -> Floats:
+    """Each sample less its class's mean."""
+    classes = range(len(samples.classes))
+    means = np.array([samples.patterns[samples.labels == c].mean(axis=0) for c in classes])
+    return np.asarray(samples.patterns - means[samples.labels])
+
+
 class Noise:
     def __init__(self, samples: Samples, held_out: Sequence[Bools], recent: Sequence[Recent]):
         step = -(-len(samples.labels) // _LOCALISER_ROWS)
-        classes = range(len(samples.classes))
-        means = np.array([samples.patterns[samples.labels == c].mean(axis=0) for c in classes])
-        residuals = samples.patterns[::step] - means[samples.labels[::step]]
+        localiser = residuals(samples)[::step]
         today, self._is_rest, trial_of = _todays_rows(recent)
         self._log_odds = today[:, -1]
-        self._rows = np.concatenate([residuals, today[:, :-1]], dtype=np.float32)
-        self._today = slice(len(residuals), None)
+        self._rows = np.concatenate([localiser, today[:, :-1]], dtype=np.float32)
+        self._today = slice(len(localiser), None)
         gram = (self._rows @ self._rows.T).astype(float)
         self.slowness = _slowness(recent, today[~self._is_rest, :-1])
         # Equal parts of the sample covariance and a sphere of the same total variance.
@@ -77,11 +82,11 @@ class Noise:
         slopes = self._log_odds @ outputs / (self._log_odds @ self._log_odds + 1e-9)
         return np.max(variances, axis=0), slopes
 
-    def _without(self, rows: Floats) -> tuple[Floats, Floats]:
+    def _without(self, rows: Ints) -> tuple[Ints, Floats]:
         return rows, np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._inverse[rows]).T
 
 
-def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Bools, Floats]:
+def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Bools, Ints]:
     """Noise rows with their log odds, whether each is a resting volume, and its trial."""
     within = [local_contrasts(len(r.window), len(r.window)) @ r.window for r in recent]
     rests = [r.rest for r in recent]

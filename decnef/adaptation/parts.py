@@ -43,7 +43,9 @@ def reason_to_wait(
     settings: Adaptation, attempts: list[Attempt], used: int, elapsed_s: float
 ) -> str | None:
     """`used` attempts had been collected at the last update, `elapsed_s` ago."""
-    if not any(len(attempt.selected) for attempt in attempts[used:]):
+    # A guarded decoder that has become too strict selects nothing, and must still be corrected.
+    overdue = settings.rule == "guarded" and len(attempts) - used >= _SLOW_TRIALS
+    if not any(len(attempt.selected) for attempt in attempts[0 if overdue else used :]):
         return f"no volume scored above {settings.threshold:g}"
     if settings.update == "smoothbatch" and elapsed_s < settings.batch_s:
         return "the batch is still filling"

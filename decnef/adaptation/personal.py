@@ -25,6 +25,8 @@ _PRIOR_RELATED = 1 / 3
 _PRIOR_SELECTED_SIGN = 0.8
 # One over the share of the frozen log odds' variance that is taken to be signal.
 _GAIN = 4.0
+# A pattern whose mean is this many times its spread is as likely a response to the cue.
+_CUE_LIKE = 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,8 @@ def find_personal(
         error=np.linalg.norm(emphasis) / emphasis.sum(),
         expected_sign=np.sign(readers @ selected),
     )
-    steps = _GAIN * spread * reliability * correlation
+    constancy = readers @ means.mean(axis=0) / _CUE_LIKE
+    steps = _GAIN * spread * reliability * correlation / (1 + constancy**4)
     outputs = means @ (steps @ readers) - (steps @ mixes) * np.diag(gram)
     support = float(related[reliability > 0].max())
     return Personal(steps @ patterns, steps @ readers, outputs, support)

@@ -15,7 +15,7 @@ from decnef.volume import Bools
 
 # In probability. A shadow only has to put each held-out sample on the right side of a half.
 _TOLERANCE = 3e-4
-_SHADOW_TOLERANCE = 0.02
+_SHADOW_TOLERANCE = 0.01
 
 
 class RefitRule:

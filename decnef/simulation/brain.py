@@ -1,0 +1,88 @@
+"""Activity in the ROI, in units of one voxel's noise: its patterns, noise and haemodynamics."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from scipy import ndimage, special
+
+from decnef.simulation.traits import Traits
+from decnef.trials import Trial
+from decnef.volume import Floats, Ints
+
+RESPONSE_S = 32.0  # after a trial's end, the response is over
+_WHITE = 0.6
+_CORRELATED = 0.8
+_MODES = 150
+_DRIFT_PER_S = 1 / 400
+
+
+def response(trial: Trial, time_s: float) -> float:
+    """The canonical double gamma, convolved with the trial. A long trial settles at 1."""
+    since_s = np.array([0, -trial.duration_s]) + time_s - trial.onset_s
+    peak, undershoot = special.gammainc([[6], [16]], since_s.clip(min=0))
+    rise, fall = (6 * peak - undershoot) / 5
+    return float(rise - fall)
+
+
+class Brain:
+    """`places` (voxels, 3) lay out the noise, unless real `residuals` (volumes, voxels) give it."""
+
+    def __init__(self, traits: Traits, seed: int, places: Ints, residuals: Floats | None) -> None:
+        self._traits = traits
+        self._seed = seed
+        random = np.random.default_rng([seed, 0])
+        modes = _smooth_modes(random, places) if residuals is None else residuals
+        self._modes = modes / np.sqrt(np.square(modes).sum(axis=0).mean())
+        difference, shared, *self._drawn = islice(self._noise(random, self._modes, 0.0), 5)
+        ideal = self._ideal_weights(difference)
+        size = traits.separation / np.sqrt(difference @ ideal)
+        self.difference, self.shared = size * difference, size * shared / 2
+        self.hide_from(ideal)
+
+    def hide_from(self, weights: Floats) -> None:
+        """Make the personal and cue patterns invisible to these weights."""
+        hidden = self._drawn - np.outer(self._drawn @ weights, weights) / (weights @ weights)
+        hidden *= np.linalg.norm(self.difference) / np.linalg.norm(hidden, axis=1, keepdims=True)
+        self._personal, self._later, self._cue = hidden
+
+    def attempt(self, trials_done: int, success: bool, sign: float, cue_gain: float) -> Floats:
+        """A feedback trial's pattern. `sign` is 1 when the first class is wanted, else -1."""
+        traits, wanted = self._traits, sign * self.difference
+        angle = traits.turn_per_trial * trials_done
+        personal = np.cos(angle) * self._personal + np.sin(angle) * self._later
+        cue = traits.cue * self._cue + traits.cue_overlap * wanted
+        pattern: Floats = cue_gain * (1 - traits.cue_habituation) ** trials_done * cue
+        pattern += success * (traits.target * wanted + traits.personal * personal)
+        return pattern
+
+    def background(self, random: np.random.Generator, day: int, tr_s: float) -> Iterator[Floats]:
+        """A run's noise and drift, a volume at a time, without end."""
+        strengths = np.random.default_rng([self._seed, 1, day]).standard_normal(len(self._modes))
+        modes = self._modes * np.exp(self._traits.day_change * strengths * (day > 0))[:, None]
+        memory_s = self._traits.noise_memory_s
+        slope = next(self._noise(random, modes, 0.0)) * _DRIFT_PER_S * tr_s
+        kept = np.exp(-tr_s / memory_s) if memory_s else 0.0
+        for index, noise in enumerate(self._noise(random, modes, kept)):
+            yield noise + index * slope
+
+    @staticmethod
+    def _noise(random: np.random.Generator, modes: Floats, kept: float) -> Iterator[Floats]:
+        mix = random.standard_normal(len(modes))
+        while True:
+            mix = kept * mix + np.sqrt(1 - kept**2) * random.standard_normal(len(modes))
+            yield _CORRELATED * mix @ modes + _WHITE * random.standard_normal(modes.shape[1])
+
+    def _ideal_weights(self, pattern: Floats) -> Floats:
+        modes = self._modes * _CORRELATED / _WHITE
+        explained = np.linalg.solve(modes @ modes.T + np.eye(len(modes)), modes @ pattern) @ modes
+        weights: Floats = (pattern - explained) / _WHITE**2
+        return weights
+
+
+def _smooth_modes(random: np.random.Generator, places: Ints) -> Floats:
+    """Smooth random maps whose variance falls with their rank, as in real residuals."""
+    inside = tuple((places - places.min(axis=0)).T)
+    shape = np.ptp(places, axis=0) + 1
+    maps = [ndimage.gaussian_filter(random.standard_normal(shape), 0.7) for _ in range(_MODES)]
+    return np.array([field[inside] / np.sqrt(rank + 2) for rank, field in enumerate(maps)])

@@ -1,0 +1,151 @@
+"""A virtual participant, whose every trial has a known truth."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from decnef.decoder import Decoder
+from decnef.errors import DecnefError
+from decnef.protocol.schema import Protocol
+from decnef.protocol.timing import volumes_in
+from decnef.simulation.brain import RESPONSE_S, Brain, response
+from decnef.simulation.scanners import Column, Head
+from decnef.simulation.traits import KINDS, Traits
+from decnef.trials import Trial
+from decnef.volume import Floats, Image, Volume
+
+CLASSES = ("living", "non_living")
+Level = Literal["pattern", "image"]
+
+_IMAGERY = 0.4  # of the response to pictures
+_EXPECTATION_TRIALS = 10
+
+
+@dataclass(frozen=True)
+class Truth:
+    run: int
+    trial: int
+    success: bool
+    success_rate: float  # the chance of success that this trial had
+
+
+@dataclass(frozen=True)
+class LabelledRun:
+    trials: tuple[Trial, ...]
+    n_volumes: int
+    volumes: Iterator[Volume]
+
+
+class Participant:
+    """The same seed and calls give the same volumes. The localiser is on day 0."""
+
+    def __init__(
+        self, traits: Traits, seed: int, scanner: Column | Head, tr_s: float, brain: Brain
+    ) -> None:
+        self.traits = traits
+        self.tr_s = tr_s
+        self.truth: list[Truth] = []  # a trial is added when the scan reaches its onset
+        self._seed = seed
+        self._scanner = scanner
+        self._brain = brain
+        self._success_rate = traits.success_rate
+        self._expected_score: float | None = None
+
+    @property
+    def mask(self) -> Image:
+        return self._scanner.mask
+
+    def meet(self, decoder: Decoder) -> None:
+        """Make the personal and cue patterns orthogonal to a linear decoder's weights."""
+        if decoder.weights is not None:
+            deviations = np.mean([run.values.std(axis=0) for run in decoder.runs], axis=0)
+            self._brain.hide_from((decoder.weights[0] - decoder.weights[1])[:-1] / deviations)
+
+    def localiser_run(self, protocol: Protocol, run: int, imagery: bool = False) -> LabelledRun:
+        """The protocol's localiser task; imagery gives a weaker response."""
+        task, timing = protocol.localiser, protocol.timing
+        random = np.random.default_rng([self._seed, 4, run, imagery])
+        labels = random.permutation(np.repeat([0, 1], task.trials_per_class))
+        start_s = timing.warmup_volumes * self.tr_s
+        step_s = task.fixation_s + task.trial_s + task.rest_s
+        trials = tuple(
+            Trial(start_s + task.fixation_s + number * step_s, task.trial_s, CLASSES[label])
+            for number, label in enumerate(labels)
+        )
+        patterns = self._brain.shared + np.outer(0.5 - labels, self._brain.difference)
+        patterns *= _IMAGERY if imagery else 1.0
+        n_volumes = volumes_in(start_s + len(trials) * step_s, self.tr_s)
+        return LabelledRun(trials, n_volumes, self._scan(trials, patterns, n_volumes, random, 0))
+
+    def feedback_run(
+        self, run: int, trials: Sequence[Trial], n_volumes: int, day: int = 1, towards: int = 0
+    ) -> Iterator[Volume]:
+        """Volumes, each made when asked for. Success is the state of `CLASSES[towards]`."""
+        choices = np.random.default_rng([self._seed, 5, day, run])
+
+        def attempts() -> Iterator[Floats]:
+            for number in range(1, len(trials) + 1):
+                success = bool(choices.random() < self._success_rate)
+                cue_gain = 1 + self.traits.cue_spread * choices.standard_normal()
+                self.truth.append(Truth(run, number, success, self._success_rate))
+                yield self._brain.attempt(len(self.truth) - 1, success, 1 - 2 * towards, cue_gain)
+
+        random = np.random.default_rng([self._seed, 6, day, run])
+        return self._scan(trials, attempts(), n_volumes, random, day)
+
+    def show(self, run: int, trial: int, score: float | None) -> None:
+        """A learner repeats what brought more reward than expected (REINFORCE)."""
+        done = next((t for t in reversed(self.truth) if (t.run, t.trial) == (run, trial)), None)
+        if score is None or done is None:
+            return
+        expected = score if self._expected_score is None else self._expected_score
+        self._expected_score = expected + (score - expected) / _EXPECTATION_TRIALS
+        credit = (score - expected) * (done.success - done.success_rate)
+        gain = np.exp(self.traits.learning_rate * credit) * self._success_rate
+        self._success_rate = float(gain / (gain + 1 - self._success_rate))
+
+    def _scan(
+        self,
+        trials: Sequence[Trial],
+        patterns: Iterable[Floats],
+        n_volumes: int,
+        random: np.random.Generator,
+        day: int,
+    ) -> Iterator[Volume]:
+        def activity() -> Iterator[Floats]:
+            background = self._brain.background(random, day, self.tr_s)
+            waiting, upcoming = deque(trials), iter(patterns)
+            begun: list[tuple[Trial, Floats]] = []
+            for time_s in np.arange(n_volumes) * self.tr_s:
+                while waiting and waiting[0].onset_s <= time_s:
+                    begun.append((waiting.popleft(), next(upcoming)))
+                begun = [b for b in begun if time_s < b[0].onset_s + b[0].duration_s + RESPONSE_S]
+                yield next(background) + sum(response(trial, time_s) * p for trial, p in begun)
+
+        for index, data in enumerate(self._scanner.scan(activity(), random, day)):
+            yield Volume(data, self.mask.affine, index, self.tr_s)
+
+
+def make_participant(
+    kind: str,
+    seed: int = 0,
+    level: Level = "pattern",
+    *,
+    voxels: int = 400,
+    tr_s: float = 2.0,
+    residuals: Floats | None = None,
+    **traits: float,
+) -> Participant:
+    """`residuals` (volumes, voxels) of a real localiser give the noise, and the voxel count.
+
+    Further keywords change the kind's `Traits`.
+    """
+    if kind not in KINDS:
+        raise DecnefError(f"'{kind}' is no kind of participant. Choose from: {', '.join(KINDS)}.")
+    chosen = replace(KINDS[kind], **traits)
+    voxels = voxels if residuals is None else residuals.shape[1]
+    scanner = Column(voxels) if level == "pattern" else Head(voxels, seed, chosen.motion_mm)
+    return Participant(chosen, seed, scanner, tr_s, Brain(chosen, seed, scanner.places, residuals))

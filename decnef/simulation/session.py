@@ -1,0 +1,114 @@
+"""A virtual participant's localiser and feedback session, through the real engine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from decnef.adaptation.noise import residuals
+from decnef.decoder import Decoder
+from decnef.decoding.metrics import auc
+from decnef.engine.trained import train
+from decnef.offline.recorder import start_engine
+from decnef.offline.replay import bracket, replay_setup
+from decnef.offline.training import Metrics, fit_decoder, sample_run
+from decnef.preprocessing.roi import place_mask
+from decnef.preprocessing.sampler import Sampler
+from decnef.protocol.load import override
+from decnef.protocol.schema import Protocol
+from decnef.protocol.timing import plan_run
+from decnef.records import Control, FeedbackSent, Record, TrialScored
+from decnef.simulation.participant import CLASSES, Participant, Truth
+from decnef.store.session import Setup
+from decnef.volume import Floats, Image, Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    setup: Setup
+    records: Sequence[Record]
+    truth: Sequence[Truth]
+
+    def trials(self) -> list[dict[str, Any]]:
+        """Each scored trial's truth, beside what the decoders made of it."""
+        truth = {(done.run, done.trial): done for done in self.truth}
+        columns = {"feedback", "feedback_frozen", "version"}
+        return [
+            asdict(truth[record.run, record.trial]) | record.model_dump(include=columns)
+            for record in self.records
+            if isinstance(record, TrialScored) and record.feedback is not None
+        ]
+
+
+def contingency(trials: Sequence[dict[str, Any]], column: str = "feedback") -> float:
+    """The AUC with which a score tells success from failure; NaN without both."""
+    return auc(np.array([t["success"] for t in trials]), np.array([t[column] for t in trials]))
+
+
+def train_on(participant: Participant, protocol: Protocol) -> tuple[Decoder, Metrics]:
+    """Scan the protocol's localiser and fit a decoder, which is marked as simulated."""
+    protocol = override(protocol, {"timing.tr_s": participant.tr_s})
+    warmup = protocol.timing.warmup_volumes
+    first = next(islice(participant.localiser_run(protocol, 1).volumes, warmup, None))
+    reference = Image(first.data, first.affine)
+    roi = place_mask(participant.mask, reference)
+    sampler = Sampler(reference, roi, protocol.preprocessing)
+    runs = [participant.localiser_run(protocol, n + 1) for n in range(protocol.localiser.runs)]
+    series = [sample_run(sampler, r.volumes, r.trials, participant.tr_s, warmup) for r in runs]
+    decoder, metrics = fit_decoder(
+        Decoder(reference, roi, tuple(series), CLASSES, protocol, simulated=True)
+    )
+    participant.meet(decoder)
+    return decoder, metrics
+
+
+def residuals_of(decoder: Decoder) -> Floats:
+    """A localiser's normalised samples less their class means, to serve as noise."""
+    return residuals(train(decoder.runs, decoder.classes, decoder.protocol).samples)
+
+
+class ClosedLoop:
+    """The inputs of every scheduled run. Give `observe` each record before taking the next."""
+
+    def __init__(self, participant: Participant, setup: Setup) -> None:
+        self._participant = participant
+        self._setup = setup
+        self._records: list[Record] = []
+        self._trials_before = len(participant.truth)
+
+    def inputs(self) -> Iterator[Control | Volume]:
+        setup, protocol = self._setup, self._setup.protocol
+        assert setup.assigned
+        plan = plan_run(protocol, setup.tr_s)
+        towards = CLASSES.index(setup.assigned.target) ^ (protocol.feedback.direction == "down")
+        for run in range(1, len(protocol.schedule) + 1):
+            started, ending = bracket(protocol, run, plan.trials)
+            volumes = self._participant.feedback_run(
+                run, plan.trials, plan.n_volumes, setup.day, towards
+            )
+            yield from chain([started], volumes, ending)
+
+    def observe(self, record: Record) -> None:
+        self._records.append(record)
+        if isinstance(record, FeedbackSent) and record.final:
+            self._participant.show(record.run, record.trial, record.score)
+
+    def result(self) -> Simulated:
+        return Simulated(self._setup, self._records, self._participant.truth[self._trials_before :])
+
+
+def simulate(participant: Participant, protocol: Protocol) -> Simulated:
+    """Train a decoder and run one whole session, in memory."""
+    decoder, _ = train_on(participant, protocol)
+    return run_session(participant, replay_setup(decoder, protocol, "virtual"))
+
+
+def run_session(participant: Participant, setup: Setup) -> Simulated:
+    """One session in memory, from a setup that may name a later day or a sham group."""
+    engine, loop = start_engine(setup), ClosedLoop(participant, setup)
+    for item in loop.inputs():
+        for record in engine.run(item):
+            loop.observe(record)
+    return loop.result()
