@@ -105,7 +105,7 @@ class StateFilter:
         return shares
 
     def _noise(self) -> Floats:
-        guess = _PRIOR_VARIANCE / (1 + _RATIOS)
+        guess: Floats = _PRIOR_VARIANCE / (1 + _RATIOS)
         return (self._squares + _PRIOR_VOLUMES * guess) / (self._volumes + _PRIOR_VOLUMES)
 
     def _weights(self) -> Floats:

@@ -22,7 +22,7 @@ from decnef.volume import Floats
 
 MOTION_TO_MM = np.array([1.0, 1.0, 1.0, 50.0, 50.0, 50.0])
 MOTION_VARIANCE_PER_MM2 = 5.0
-COMMON_VARIANCE = 5.0
+COMMON_VARIANCE = 2.0
 _TRIAL_VARIANCE = 2.0
 _WANDER_PER_S = 0.002
 _JUMP_PER_MM2 = 1.0
@@ -54,7 +54,8 @@ class BaselineTracker:
         self._latest_onset_s = -math.inf
         self._trials_begun = 0
         self._first: tuple[float, Floats, Floats] | None = None
-        self._last_s, self._last_position = 0.0, np.zeros(6)
+        self._last_s = 0.0
+        self._last_position: Floats = np.zeros(6)
 
     def residual(self, moment: Moment, values: Floats, motion: Floats) -> Floats:
         """Learn from a volume, and return what it holds above the baseline, in raw units."""

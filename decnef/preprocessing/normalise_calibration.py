@@ -30,8 +30,9 @@ _MIN_TREND_PER_S = 0.003
 _MAX_MODES = 60
 _VOLUMES_PER_MODE = 5
 _MAX_NOISE_VOLUMES = 1200
-# The most of the classes' squared difference that removing their shared response may cost.
-_MAX_SHARED_LOSS = 0.3
+# Squared cosines between the shared response and the classes' difference: below the first their
+# overlap is removed with the rest, above the second it all stays.
+_OVERLAP_KEPT = (0.1, 0.2)
 
 
 def calibrate_tracking(
@@ -44,12 +45,12 @@ def calibrate_tracking(
     for run in runs:
         responses = trial_responses(run, window_s)
         scaled, trend = _above_baseline(run, responses, inverse)
+        noise.append(_less_trials(scaled, responses))
         smoother = TrialSmoother(smoothing_s, window_s)
         trials = sorted(run.trials, key=lambda trial: trial.onset_s)
         for row, index in enumerate(run.indices[run.usable]):
             scaled[row] = smoother.push(moment_of(int(index), run.tr_s, trials), scaled[row])
         smoothed.append(scaled)
-        noise.append(_less_trials(scaled, responses))
         trends.append(np.median(np.abs(trend)))
     spatial = _noise_filter(np.concatenate(noise))
     trend_per_s = max(_MIN_TREND_PER_S, float(np.median(trends)))
@@ -71,9 +72,8 @@ def without_shared_response(
     # Where one class is mostly more of what all share, the part that tells them apart must stay.
     contrasts = (means - shared)[1:]
     telling = shared @ np.linalg.pinv(contrasts) @ contrasts
-    neutral = shared - telling
-    allowed = np.linalg.norm(neutral) * np.sqrt(_MAX_SHARED_LOSS / (1 - _MAX_SHARED_LOSS))
-    shared = neutral + telling * min(1.0, allowed / max(np.linalg.norm(telling), 1e-12))
+    overlap = (telling @ telling) / max(shared @ shared, 1e-12)
+    shared -= telling * np.interp(overlap, _OVERLAP_KEPT, (0.0, 1.0))
     length = np.linalg.norm(shared)
     shared = shared / length if length > 1e-6 else np.zeros_like(shared)
     patterns, unlabelled = (

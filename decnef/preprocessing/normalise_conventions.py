@@ -14,7 +14,8 @@ _GAUSSIAN_REACH = 4.0
 
 def _z_score(deviations: Floats, variance: Floats, mean: Floats) -> Floats:
     """0 for a voxel whose variance is no more than rounding error."""
-    return deviations / np.sqrt(np.where(variance > (1e-6 * mean) ** 2, variance, np.inf))
+    spread: Floats = np.sqrt(np.where(variance > (1e-6 * mean) ** 2, variance, np.inf))
+    return deviations / spread
 
 
 def normalise_whole_run(run: RoiRun) -> Floats:

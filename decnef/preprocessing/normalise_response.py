@@ -47,10 +47,15 @@ def active_s(duration_s: float, window_s: tuple[float, float]) -> float:
     return max(duration_s, window_s[1] - _PEAK_LAG_S, 1.0)
 
 
-def is_rest(moment: Moment, window_s: tuple[float, float]) -> bool:
-    """Whether a volume holds no attempt: the last trial's response and window are both over."""
+def until_rest_s(moment: Moment, window_s: tuple[float, float]) -> float:
+    """How long until the latest trial's response and window are both over."""
     over_s = active_s(moment.trial_duration_s, window_s) + _TAIL_S
-    return moment.since_onset_s >= over_s - EDGE_TOLERANCE_S
+    return over_s - EDGE_TOLERANCE_S - moment.since_onset_s
+
+
+def is_rest(moment: Moment, window_s: tuple[float, float]) -> bool:
+    """Whether a volume holds no attempt, allowing for the haemodynamic lag."""
+    return until_rest_s(moment, window_s) <= 0
 
 
 def trial_responses(run: RoiRun, window_s: tuple[float, float]) -> list[tuple[slice, Floats]]:

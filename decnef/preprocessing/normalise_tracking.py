@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decnef.preprocessing.normalise_baseline import BaselineTracker
-from decnef.preprocessing.normalise_response import is_rest, risen
+from decnef.preprocessing.normalise_response import risen, until_rest_s
 from decnef.trials import EDGE_TOLERANCE_S, Moment
 from decnef.volume import Floats
 
@@ -64,21 +64,25 @@ def step_variance(squared_steps: Floats) -> Floats:
 class TrialSmoother:
     """A fading sum over the current trial, scaled so that noise keeps its size.
 
-    It starts afresh at each onset and leaves rest alone, so no trial leaks into another's volumes.
+    It starts afresh once the trial before has died away, and leaves rest alone, so no trial leaks
+    into another's volumes.
     """
 
     def __init__(self, time_constant_s: float, window_s: tuple[float, float]) -> None:
         self._time_constant_s, self._window_s = time_constant_s, window_s
-        self._last_s = -math.inf
+        self._last_s = self._clear_from_s = self._rest_from_s = -math.inf
         self._sum: Floats | float = 0.0
         self._weight = self._squared_weight = 0.0
 
     def push(self, moment: Moment, pattern: Floats) -> Floats:
         step_s, self._last_s = moment.time_s - self._last_s, moment.time_s
-        if not self._time_constant_s or is_rest(moment, self._window_s):
+        if step_s > moment.since_onset_s + EDGE_TOLERANCE_S:
+            self._clear_from_s = self._rest_from_s
+            self._sum = self._weight = self._squared_weight = 0.0
+        self._rest_from_s = moment.time_s + until_rest_s(moment, self._window_s)
+        if not (self._time_constant_s and self._clear_from_s <= moment.time_s < self._rest_from_s):
             return pattern
-        same_trial = step_s <= moment.since_onset_s + EDGE_TOLERANCE_S
-        kept = math.exp(-step_s / self._time_constant_s) if same_trial else 0.0
+        kept = math.exp(-step_s / self._time_constant_s)
         weight = risen(moment.since_onset_s) + 1e-3
         self._sum = kept * self._sum + weight * pattern
         self._weight = kept * self._weight + weight
