@@ -1,0 +1,133 @@
+"""The series in a finished folder."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nibabel.affines import voxel_sizes
+
+from decnef.errors import DecnefError
+from decnef.progress import track
+from decnef.scanner.assembly import Assembler, Complete, as_one_volume
+from decnef.scanner.names import may_hold_header, natural_order
+from decnef.scanner.parts import NoImage, Part, Series, Slice, Unreadable
+from decnef.scanner.reader import Reader
+from decnef.scanner.snapshot import snapshot
+
+CONVERTED_COPY = "it looks like a converted copy, as the scanner's own files are here too"
+
+
+@dataclass
+class Entry:
+    """`volumes` rise in index. `first_name` is the relative name of the series' first file."""
+
+    series: Series
+    first_name: str
+    skip_reason: str | None
+    volumes: list[Complete] = field(default_factory=list)
+    n_files: int = 0
+
+    def __str__(self) -> str:
+        name = f" {self.series.name!r}" if self.series.name else ""
+        return f"{self.series.label}{name}, {len(self.volumes)} volumes, from {self.first_name}"
+
+    def describe_volumes(self) -> list[str]:
+        if not self.volumes:
+            return []
+        n_missing = self.volumes[-1].index + 1 - len(self.volumes)
+        facts = [f"{n_missing} volumes missing"] if n_missing else []
+        try:
+            first = self.volumes[0].load()
+        except Unreadable as error:
+            return [*facts, f"first volume unreadable: {error}"]
+        sizes = "×".join(f"{size:.3g}" for size in voxel_sizes(first.affine))
+        return [*facts, f"{'×'.join(map(str, first.data.shape))} voxels of {sizes} mm"]
+
+
+@dataclass
+class Catalogue:
+    """`unreadable` gives the reason for each file that belongs to no series."""
+
+    entries: list[Entry]
+    unreadable: dict[str, str]
+
+
+def survey(path: Path) -> Catalogue:
+    """Read the header of one file, or of every file below a folder."""
+    folder, names = path.parent, [path.name]
+    if path.is_dir():
+        folder = path
+        names = sorted(filter(may_hold_header, snapshot(folder)), key=natural_order)
+        names = [name for name in names if (folder / name).is_file()]
+    reader = Reader(folder)
+    entries: dict[str, Entry] = {}
+    parts_by_series: dict[str, list[tuple[Part, float]]] = {}
+    unreadable = {}
+    for name in track(names, "Reading headers") if len(names) > 1000 else names:
+        started = time.perf_counter()
+        try:
+            parts = reader.read(folder / name)
+        except Unreadable as error:
+            unreadable[name] = str(error)
+            continue
+        parse_ms = 1000 * (time.perf_counter() - started)
+        parts[0].file.forget()
+        for part in parts:
+            parts_by_series.setdefault(part.series.key, []).append((part, parse_ms))
+        for key, series in {part.series.key: part.series for part in parts}.items():
+            entries.setdefault(key, Entry(series, name, series.skip_reason)).n_files += 1
+    for key, entry in entries.items():
+        entry.volumes = _assemble(entry.series, parts_by_series.pop(key))
+    _skip_lesser_series(list(entries.values()))
+    return Catalogue(list(entries.values()), unreadable)
+
+
+def _assemble(series: Series, parts: list[tuple[Part, float]]) -> list[Complete]:
+    slices = [part for part, _ in parts if isinstance(part, Slice)]
+    if series.skip_reason and slices and (anatomy := as_one_volume(slices)):
+        return [anatomy]
+    assembler = Assembler(series)
+    volumes = []
+    for part, parse_ms in parts:
+        if not isinstance(part, NoImage):
+            volumes += assembler.add(part, parse_ms)
+    return sorted(volumes + assembler.count_slices(), key=lambda volume: volume.index)
+
+
+def _skip_lesser_series(entries: list[Entry]) -> None:
+    functional = [entry for entry in entries if not entry.skip_reason]
+    has_original = any(entry.volumes and not entry.series.is_converted for entry in functional)
+    for entry in functional:
+        if has_original and entry.series.is_converted:
+            entry.skip_reason = CONVERTED_COPY
+        elif not entry.volumes:
+            entry.skip_reason = "it has no complete volume"
+    functional = [entry for entry in functional if not entry.skip_reason]
+    if any(len(entry.volumes) > 1 for entry in functional):
+        for entry in functional:
+            if len(entry.volumes) == 1:
+                entry.skip_reason = "it has a single volume"
+
+
+def choose(catalogue: Catalogue, path: Path) -> Entry:
+    """The one functional series; failing that, the only series there is."""
+    with_volumes = [entry for entry in catalogue.entries if entry.volumes]
+    candidates = [entry for entry in with_volumes if not entry.skip_reason] or with_volumes
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates:
+        listing = "".join(
+            f"\n  {entry}" + (f" ({entry.skip_reason})" if entry.skip_reason else "")
+            for entry in candidates[:20]
+        )
+        raise DecnefError(
+            f"{path} holds {len(candidates)} series:{listing}\n"
+            "Give a folder or file that holds just one run; `decnef inspect` lists them all."
+        )
+    causes = [f"{entry}: {entry.skip_reason}" for entry in catalogue.entries]
+    causes += [f"{name}: {reason}" for name, reason in catalogue.unreadable.items()]
+    cause = f" ({causes[0]})" if causes else ""
+    raise DecnefError(
+        f"{path} holds no readable volume{cause}. "
+        "Give complete DICOM, PAR/REC, NIfTI or Analyze files, or export them again."
+    )

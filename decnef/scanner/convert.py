@@ -1,0 +1,78 @@
+"""A recorded run as one 4D NIfTI."""
+
+import gzip
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+import nibabel as nib
+import numpy as np
+
+from decnef.errors import DecnefError
+from decnef.progress import track
+from decnef.scanner.parts import Unreadable, check_size
+from decnef.scanner.source import Source
+from decnef.volume import Floats
+
+_MAX_NIFTI1_LENGTH = np.iinfo(np.int16).max
+
+
+def convert(source: Source, out: Path) -> tuple[int, ...]:
+    """Write `out` and give its shape. A missing volume stays in place, as zeros."""
+    if not out.name.endswith((".nii", ".nii.gz")):
+        raise DecnefError(f"{out} is not a NIfTI name. End it in .nii.gz or .nii.")
+    if out.exists():
+        raise DecnefError(f"{out} exists already. Give another name, or remove it first.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # The header needs the length and the type, which only the last volume settles.
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+        with tempfile.TemporaryFile(dir=scratch) as spool:
+            indices, header = _spool(source, spool)
+            spool.seek(0)
+            unfinished = Path(scratch) / out.name
+            _write(unfinished, header, indices, spool)
+        unfinished.rename(out)
+    return tuple(header.get_data_shape())
+
+
+def _spool(source: Source, spool: IO[bytes]) -> tuple[set[int], Any]:
+    indices, dtypes, affines = set(), set(), []
+    for volume in track(source.volumes(), "Converting", source.n_volumes):
+        data = volume.data
+        if data.dtype == np.uint16 and data.max() <= np.iinfo(np.int16).max:
+            data = data.view(np.int16)  # AFNI and older tools have no unsigned 16-bit type
+        np.save(spool, data)
+        indices.add(volume.index)
+        dtypes.add(data.dtype)
+        affines = affines or [volume.affine]
+    n_volumes = max(indices) + 1
+    try:
+        check_size(data.shape, n_volumes, data.itemsize)
+    except Unreadable as error:
+        raise DecnefError(f"{source.path}: {error}. Convert a part of it.") from error
+    shape = (*data.shape, n_volumes) if n_volumes > 1 else data.shape
+    return indices, nifti_header(shape, np.result_type(*dtypes), affines[0], source.tr_s)
+
+
+def nifti_header(
+    shape: tuple[int, ...], dtype: np.dtype[Any], affine: Floats, tr_s: float | None
+) -> Any:
+    header = nib.Nifti1Header() if max(shape) <= _MAX_NIFTI1_LENGTH else nib.Nifti2Header()
+    header.set_data_shape(shape)
+    header.set_data_dtype(dtype)
+    header.set_qform(affine, "scanner")
+    header.set_sform(affine, "scanner")
+    header.set_xyzt_units("mm", "sec")
+    header["pixdim"][4] = tr_s or 0
+    return header
+
+
+def _write(path: Path, header: Any, indices: set[int], spool: IO[bytes]) -> None:
+    dtype = header.get_data_dtype()
+    blank = np.zeros(header.get_data_shape()[:3], dtype)
+    is_gzipped = path.suffix == ".gz"
+    with path.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw) if is_gzipped else raw as file:
+        header.write_to(file)
+        for index in range(max(indices) + 1):
+            data = np.load(spool) if index in indices else blank
+            file.write(data.astype(dtype, copy=False).tobytes("F"))

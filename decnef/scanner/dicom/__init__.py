@@ -1,0 +1,1 @@
+"""DICOM files: Siemens mosaics, enhanced multi-frame files and single slices."""

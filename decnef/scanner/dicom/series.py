@@ -1,0 +1,101 @@
+"""Which series a DICOM frame belongs to, and whether that series is functional."""
+
+import re
+import zlib
+
+from decnef.scanner.dicom.tags import Header
+from decnef.scanner.parts import Series, plausible_tr_s, series_key
+
+MR_IMAGE_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.4{end}" for end in ("", ".1", ".4"))
+_NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "REAL", "IMAGINARY", "PHASE MAP", "VELOCITY MAP"}
+_FIELD_MAP_NAME = re.compile(r"field[ _-]?map|(?<![a-z])fmap|topup|pepolar|distortion[ _-]?map")
+_FUNCTIONAL_NAME = re.compile(r"bold|fmri|func|task")
+_XA_VOLUMES_PER_NUMBER = 1000
+
+
+def describe_series(header: Header, layout: str, echo: int) -> Series:
+    identity, number = _scan_identity(header)
+    reason = _skip_reason(header, echo)
+    echo_time = header.number("EffectiveEchoTime", "EchoTime")
+    return Series(
+        key=series_key(identity, number, reason, echo_time),
+        label=f"series {number} ({header.vendor()} {layout})",
+        name=header.text("SeriesDescription"),
+        tr_s=_volume_tr_s(header),
+        skip_reason=reason,
+    )
+
+
+def _scan_identity(header: Header) -> tuple[str, int]:
+    """Siemens XA in classic mode numbers series 7's volumes 7001, 7002… with a UID for each."""
+    number = header.integer("SeriesNumber")
+    scan = header.text("FrameOfReferenceUID", "SeriesDate", "SeriesDescription")
+    is_split = "MFSPLIT" in _image_types(header)
+    if number > _XA_VOLUMES_PER_NUMBER and (is_split or " XA" in header.text("SoftwareVersions")):
+        first = number - header.integer("AcquisitionNumber")
+        whole = first if first > 0 and first % _XA_VOLUMES_PER_NUMBER == 0 else number
+        return scan, whole // _XA_VOLUMES_PER_NUMBER
+    return header.text("SeriesInstanceUID"), number
+
+
+def _image_types(header: Header) -> set[str]:
+    names = ("ImageType", "FrameType", "SiemensImageType", "ComplexImageComponent")
+    return set(header.text(*names, "AcquisitionContrast").upper().split("\\"))
+
+
+def _skip_reason(header: Header, echo: int) -> str | None:
+    types = _image_types(header)
+    name = header.text("SeriesDescription").lower()
+    sequence = header.text("SequenceName", "PulseSequenceName", "PhilipsTechnique").lower()
+    scanning = set(header.text("ScanningSequence", "EchoPulseSequence").split("\\"))
+    is_ge = header.vendor() == "GE"
+    is_echo_planar = (
+        "EP" in scanning
+        or bool(types & {"EPI", "FMRI"})
+        or header.text("EchoPlanarPulseSequence") == "YES"
+        or any(word in sequence for word in ("epfid", "epse", "epi"))
+    )
+    is_spin_echo = bool(scanning & {"SE", "SPIN"}) or "epse" in sequence or "seepi" in sequence
+    says_sequence = bool(header.text("ScanningSequence") or header.text("EchoPlanarPulseSequence"))
+    reasons = {
+        "it holds no MR images": header.text("SOPClassUID") not in ("", *MR_IMAGE_CLASSES),
+        "it is a physiology log": "PHYSIO" in types or name.endswith(("physiolog", "_pmu")),
+        "it is the scanner's motion-corrected copy": "MOCO" in types or "mocoseries" in name,
+        "it is a single-band reference": "sbref" in name,
+        "it holds phase or other non-magnitude images": bool(types & _NOT_MAGNITUDE)
+        or (is_ge and header.integer("GeComponent") > 0),
+        "it is a diffusion scan": "DIFFUSION" in types
+        or any(word in sequence for word in ("ep_b", "dwi"))
+        or (is_ge and is_spin_echo and header.number("GeDiffusionDirections") > 0),
+        "it is a perfusion scan": "ASL" in types,
+        "it was derived from other images": "DERIVED" in types,
+        "it is a scout, an anatomy or a field map": says_sequence
+        and not is_echo_planar
+        and header.integer("NumberOfTemporalPositions") < 2,
+        "it is a field map": not _FUNCTIONAL_NAME.search(name)
+        and (is_spin_echo or bool(_FIELD_MAP_NAME.search(name))),
+        f"it is echo {echo}, and the first echo is used": echo > 1,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), None)
+
+
+def _volume_tr_s(header: Header) -> float | None:
+    tr_s = header.number("RepetitionTime") / 1000
+    if header.text("MRAcquisitionType") == "3D" and tr_s < 0.25:  # one shot, not one volume
+        return None
+    if tr_s and header.vendor() == "GE":
+        tr_s += header.number("GeGroupDelay") or _ge_multiphase_delay_s(header)
+    return plausible_tr_s(tr_s)
+
+
+def _ge_multiphase_delay_s(header: Header) -> float:
+    """GE's multiphase EPI states its pause between volumes only in a gzipped protocol."""
+    try:
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        protocol = inflater.decompress(header.raw.get("GeProtocol", b"")[4:], 2**20)
+    except zlib.error:
+        return 0.0
+    if not re.search(rb'IOPT "[^"]*MPh', protocol) or b'DELACQ "Minimum"' in protocol:
+        return 0.0
+    delay = re.search(rb'DELACQNOAV "([0-9.]+)"', protocol)
+    return float(delay[1]) if delay else 0.0

@@ -1,0 +1,180 @@
+"""What every format's reader returns: whole volumes or single slices, with voxels left unread."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decnef.errors import DecnefError
+from decnef.limits import MAX_IMAGE_BYTES, MAX_RUN_VOLUMES, MAX_VOLUME_VOXELS, MB
+from decnef.scanner.names import data_path
+from decnef.volume import Floats
+
+CUT_SHORT = "it is cut short"
+_PLAUSIBLE_TR_S = (0.02, 30.0)
+
+
+class Unreadable(Exception):
+    """A file is damaged or unfinished. The message is a clause that names no file or person."""
+
+
+@contextmanager
+def as_unreadable() -> Iterator[None]:
+    """Libraries meet damaged bytes with any exception at all, whose text may quote the file."""
+    try:
+        yield
+    except (Unreadable, DecnefError):
+        raise
+    except OSError as error:
+        raise Unreadable(f"it cannot be read ({error.strerror or 'damaged data'})") from error
+    except Exception as error:
+        raise Unreadable("it is damaged or cut short") from error
+
+
+@dataclass(frozen=True)
+class Series:
+    """`label` is safe to record. `name` was typed at the scanner, and is only ever displayed."""
+
+    key: str
+    label: str
+    name: str = ""
+    tr_s: float | None = None
+    skip_reason: str | None = None
+    is_converted: bool = False
+
+
+def series_key(*identity: object) -> str:
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+
+
+def plausible_tr_s(tr_s: float) -> float | None:
+    shortest, longest = _PLAUSIBLE_TR_S
+    return round(tr_s, 6) if shortest <= tr_s <= longest else None
+
+
+def check_size(shape: Sequence[int], n_volumes: int = 1, voxel_bytes: int = 2) -> None:
+    """Refuse what a header claims, before anything is allocated."""
+    claim = "×".join(map(str, (*shape, n_volumes) if n_volumes != 1 else shape))
+    if min(*shape, n_volumes) < 1:
+        raise Unreadable(f"its header claims an empty image ({claim})")
+    voxels = math.prod(map(int, shape))
+    if (
+        voxels > MAX_VOLUME_VOXELS
+        or n_volumes > MAX_RUN_VOLUMES
+        or voxels * n_volumes * voxel_bytes > MAX_IMAGE_BYTES
+    ):
+        raise Unreadable(
+            f"it claims {claim} voxels, past the limits of {MAX_VOLUME_VOXELS:,} voxels a volume, "
+            f"{MAX_RUN_VOLUMES:,} volumes and {MAX_IMAGE_BYTES // MB:,} MB"
+        )
+
+
+def checked_affine(affine: Floats) -> Floats:
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-9:
+        raise Unreadable("its header gives no valid position in space")
+    return affine
+
+
+def scaled(stored: NDArray[Any], slope: float, intercept: float) -> NDArray[Any]:
+    if slope == 1 and intercept == 0:
+        return stored
+    return (stored * np.float64(slope) + intercept).astype(np.float32)
+
+
+class DataFile:
+    """A file that holds voxels. Its first bytes stay in memory until `forget` is called."""
+
+    def __init__(self, header: Path) -> None:
+        self.header = header
+        self.path = data_path(header)
+        self.head = b""
+        self.is_deflated = False
+        self.voxels_end = 0
+        self.slice_bytes = 0
+
+    def read(self, offset: int, length: int) -> bytes | memoryview:
+        if offset + length <= len(self.head):
+            return memoryview(self.head)[offset : offset + length]
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            content = file.read(length)
+        if len(content) < length:
+            raise Unreadable(CUT_SHORT)
+        return content
+
+    def forget(self) -> None:
+        if not self.is_deflated:  # its offsets are into the inflated bytes
+            self.head = b""
+
+    def blank_tail(self) -> float:
+        """How many slices' worth of zeros end the voxels; 0 for compressed ones."""
+        if not self.slice_bytes:
+            return 0.0
+        end = self.voxels_end
+        while end > 0:
+            start = max(0, end - self.slice_bytes)
+            filled = len(bytes(self.read(start, end - start)).rstrip(b"\0"))
+            end = start + filled
+            if filled:
+                break
+        return (self.voxels_end - end) / self.slice_bytes
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Whole:
+    """A whole volume. `load` gives its (x, y, z) array."""
+
+    series: Series
+    file: DataFile
+    load: Callable[[], NDArray[Any]]
+    index: int
+    affine: Floats
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The grid of a DICOM slice: unit vectors in LPS along a row, down a column and across."""
+
+    along_row: tuple[float, ...]
+    down_column: tuple[float, ...]
+    normal: tuple[float, ...]
+    row_step_mm: float
+    column_step_mm: float
+    slice_step_mm: float
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Slice:
+    """One slice. `load` gives its (rows, columns) array.
+
+    Where the header has no volume number, `index` is None and the volume follows from
+    `ordinal`, the slice's place in its series. `n_slices` is None where the header omits it.
+    """
+
+    series: Series
+    file: DataFile
+    load: Callable[[], NDArray[Any]]
+    index: int | None
+    ordinal: int
+    n_slices: int | None
+    plane: Plane
+    position: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class NoImage:
+    """A file of a series that has no voxels to offer, such as a physiology log."""
+
+    series: Series
+    file: DataFile
+
+
+Part = Whole | Slice | NoImage

@@ -1,0 +1,76 @@
+"""Recorded runs and single images."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from decnef.errors import DecnefError
+from decnef.scanner.assembly import Complete
+from decnef.scanner.catalogue import Catalogue, choose, survey
+from decnef.scanner.parts import Unreadable
+from decnef.volume import Image, Volume
+
+
+class Source:
+    """One recorded run. `skipped` says what was left out and why; it may quote file names.
+
+    `n_volumes` counts up to the last volume, missing ones included.
+    """
+
+    def __init__(self, path: Path, catalogue: Catalogue) -> None:
+        entry = choose(catalogue, path)
+        self.path = path
+        self.tr_s = entry.series.tr_s
+        self.n_volumes = entry.volumes[-1].index + 1
+        self.contents: list[Complete] = entry.volumes
+        self._is_converted = entry.series.is_converted
+        self._unreadable = [f"{name}: {why}" for name, why in catalogue.unreadable.items()]
+        self.skipped = list(self._unreadable)
+
+    def volumes(self) -> Iterator[Volume]:
+        """In rising index, one at a time."""
+        self.skipped[:] = self._unreadable
+        shape, expected = None, 0
+        for complete in self.contents:
+            if complete.index > expected:
+                self._skip(expected, complete.index - 1, "missing or incomplete")
+            expected = complete.index + 1
+            try:
+                volume = complete.load()
+            except Unreadable as error:
+                self._skip(complete.index, complete.index, str(error))
+                continue
+            if shape not in (None, volume.data.shape):
+                self._skip(volume.index, volume.index, "its size differs from the first volume's")
+            elif self._is_converted and self.n_volumes > 1 and not volume.data.any():
+                self._skip(volume.index, volume.index, "it is blank")
+            else:
+                shape = volume.data.shape
+                yield volume
+        if shape is None:
+            raise DecnefError(
+                f"{self.path} holds no readable volume ({self.skipped[0]}). "
+                "Copy or export it again."
+            )
+
+    def _skip(self, first: int, last: int, reason: str) -> None:
+        which = f"volume {first}" if first == last else f"volumes {first} to {last}"
+        self.skipped.append(f"{which}: {reason}")
+
+
+def open_source(path: Path) -> Source:
+    """A folder of scanner files, or one NIfTI, enhanced DICOM or PAR file."""
+    if not (path.is_dir() or path.is_file()):
+        raise DecnefError(f"{path} is not a file or a folder. Check the path.")
+    return Source(path, survey(path))
+
+
+def load_image(path: Path) -> Image:
+    """A mask, anatomy or reference: any source that has exactly one volume."""
+    source = open_source(path)
+    if len(source.contents) > 1:
+        raise DecnefError(f"{path} holds {len(source.contents)} volumes. Give a single 3D image.")
+    try:
+        volume = source.contents[0].load()
+    except Unreadable as error:
+        raise DecnefError(f"Cannot read {path}: {error}. Copy or export it again.") from error
+    return Image(volume.data, volume.affine)

@@ -1,0 +1,79 @@
+"""Files that cannot be read yet."""
+
+import time
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from decnef.scanner.names import stamp
+
+_PATIENCE_S = 2.0
+_CHECKED_AT_ONCE = 32
+_MIN_RETRY_S, _MAX_RETRY_S = 0.02, 10.0
+# In slices. Images often end in a blank row or two, and masked ones in whole blank slices.
+_BLANK_ROWS, _BLANK_MARGIN = 0.04, 0.25
+
+
+@dataclass
+class _Wait:
+    stamp: tuple[int, ...] | None
+    since: float
+    retry_at: float
+
+
+class Unfinished:
+    """A file is tried again when it changes, and now and then anyway: shares cache sizes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._waits: dict[str, _Wait] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._waits
+
+    def add(self, name: str) -> None:
+        now, current = time.monotonic(), stamp(self._folder / name)
+        wait = self._waits.get(name)
+        since = wait.since if wait and wait.stamp == current else now
+        pause = min(_MAX_RETRY_S, max(_MIN_RETRY_S, (now - since) / 4))
+        self._waits[name] = _Wait(current, since, now + pause)
+
+    def discard(self, name: str) -> None:
+        self._waits.pop(name, None)
+
+    def has_stalled(self, name: str) -> bool:
+        wait = self._waits.get(name)
+        return (
+            wait is not None
+            and time.monotonic() - wait.since > _PATIENCE_S
+            and wait.stamp == stamp(self._folder / name)
+        )
+
+    def due(self) -> list[str]:
+        names = []
+        for name in list(islice(self._waits, _CHECKED_AT_ONCE)):
+            wait = self._waits[name] = self._waits.pop(name)  # to the back of the line
+            if time.monotonic() >= wait.retry_at or stamp(self._folder / name) != wait.stamp:
+                names.append(name)
+        return names
+
+
+class BlankTails:
+    """Tells a preallocated file, whose end is still zeros, from a series whose images end blank."""
+
+    def __init__(self) -> None:
+        self._usual: float | None = None
+        self._doubted: dict[str, float] = {}
+
+    def is_written(self, name: str, tail: float, has_stalled: bool) -> bool:
+        """`tail` is the file's trailing zeros, in slices."""
+        self._doubted.pop(name, None)
+        if self._usual is None:
+            is_usual = tail <= _BLANK_MARGIN or has_stalled
+        else:
+            is_usual = tail <= 2 * self._usual + (_BLANK_MARGIN if has_stalled else _BLANK_ROWS)
+        if is_usual or any(abs(tail - other) <= _BLANK_MARGIN for other in self._doubted.values()):
+            self._usual = max(tail, self._usual or 0.0)
+            return True
+        self._doubted[name] = tail
+        return False

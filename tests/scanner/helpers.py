@@ -1,0 +1,106 @@
+"""Runs to play, and ways to listen to and compare them."""
+
+import math
+import subprocess
+import time
+
+import nibabel as nib
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from decnef.scanner.listener import Arrival, Listener, Notice
+from decnef.simulation.emulator.player import play
+from decnef.volume import Volume
+from tests.support import program
+
+AXIAL = np.diag([-1.0, 1.0, 1.0])
+
+
+def make_run(n_volumes=4, shape=(10, 8, 5), seed=0, axes=AXIAL):
+    """Oblique noise volumes in which no two axes have the same length or voxel size."""
+    rng = np.random.default_rng(seed)
+    tilt = Rotation.from_euler("xyz", [12, -7, 4], degrees=True).as_matrix()
+    affine = nib.affines.from_matvec(tilt @ axes @ np.diag([2.0, 2.5, 3.3]), [40.0, -61.5, -20.25])
+    return [
+        Volume(rng.integers(300, 4000, shape).astype(np.int16), affine, index)
+        for index in range(n_volumes)
+    ]
+
+
+def write(volumes, folder, layout="mosaic", **options):
+    play(volumes, folder, layout=layout, tr_s=2.0, speed=math.inf, **options)
+    return folder
+
+
+def files_in(folder):
+    return sorted(p for p in folder.rglob("*") if p.is_file() and not p.name.startswith("."))
+
+
+def dcm2niix(source, out):
+    out.mkdir(exist_ok=True)
+    command = [program("dcm2niix"), "-b", "n", "-f", "s%s", "-o", out, source]
+    subprocess.run(command, check=True, capture_output=True)
+    return [nib.load(path) for path in sorted(out.glob("*.nii"))]
+
+
+def as_image(volumes):
+    return nib.Nifti1Image(np.stack([volume.data for volume in volumes], -1), volumes[0].affine)
+
+
+def assert_same_in_world(image, expected, rtol=1e-6):
+    """The same values at the same places, in any voxel order."""
+    image, expected = map(nib.as_closest_canonical, (image, expected))
+    np.testing.assert_allclose(image.affine, expected.affine, atol=2e-3)
+    np.testing.assert_allclose(image.get_fdata().squeeze(), expected.get_fdata().squeeze(), rtol)
+
+
+class Ears:
+    """A listener, and all that it has said."""
+
+    def __init__(self, folder, old=frozenset(), events=False):
+        self.listener = Listener(folder, old, lambda: None)
+        if not events:
+            self.listener._events.keep_watching = lambda: None
+        self.arrivals, self.notices = [], []
+
+    def __enter__(self):
+        self.listener.__enter__()
+        return self
+
+    def __exit__(self, *_):
+        self.listener.__exit__()
+
+    def poll(self):
+        items = self.listener.poll()
+        self.arrivals += [item for item in items if isinstance(item, Arrival)]
+        self.notices += [item.text for item in items if isinstance(item, Notice)]
+        return items
+
+    def drain(self):
+        quiet = 0
+        while quiet < 5:
+            quiet = 0 if self.poll() or self.listener.backlog else quiet + 1
+        return self
+
+    def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, (self.indices, self.notices)
+            if not self.poll():
+                time.sleep(0.002)
+        return self.drain()
+
+    def until_volumes(self, count):
+        return self.until(lambda: len(self.arrivals) >= count)
+
+    @property
+    def indices(self):
+        return [arrival.volume.index for arrival in self.arrivals]
+
+    @property
+    def series(self):
+        return list(dict.fromkeys(arrival.series for arrival in self.arrivals))
+
+    @property
+    def volumes(self):
+        return sorted((arrival.volume for arrival in self.arrivals), key=lambda one: one.index)
