@@ -102,11 +102,12 @@ class StateFilter:
         self._volumes = self._memory * self._volumes + 1
         self._squares = self._memory * self._squares + (shares * squares).sum(axis=1)
         self._log_spreads = self._memory * self._log_spreads + (shares * np.log(totals)).sum(axis=1)
-        return shares
+        return np.asarray(shares)
 
     def _noise(self) -> Floats:
-        guess: Floats = _PRIOR_VARIANCE / (1 + _RATIOS)
-        return (self._squares + _PRIOR_VOLUMES * guess) / (self._volumes + _PRIOR_VOLUMES)
+        guess = _PRIOR_VARIANCE / (1 + _RATIOS)
+        volumes = self._volumes + _PRIOR_VOLUMES
+        return np.asarray((self._squares + _PRIOR_VOLUMES * guess) / volumes)
 
     def _weights(self) -> Floats:
         """Each filter's posterior probability, with its noise integrated out."""

@@ -11,12 +11,7 @@ import math
 
 import numpy as np
 
-from decnef.preprocessing.normalise_response import (
-    RESPONSE_OVER_S,
-    active_s,
-    is_rest,
-    response,
-)
+from decnef.preprocessing.normalise_response import Response, is_rest
 from decnef.trials import EDGE_TOLERANCE_S, Moment
 from decnef.volume import Floats
 
@@ -42,8 +37,8 @@ _ROWS = 12
 class BaselineTracker:
     """One run's filter. `trend_per_s` is the prior spread of the trend, in noise units."""
 
-    def __init__(self, voxels: int, trend_per_s: float, window_s: tuple[float, float]) -> None:
-        self._window_s = window_s
+    def __init__(self, voxels: int, trend_per_s: float, response: Response) -> None:
+        self._response = response
         self._state = np.zeros((_ROWS, voxels))
         variances = np.zeros(_ROWS)
         variances[[_LEVEL, _TREND]] = _UNKNOWN_VARIANCE, trend_per_s**2
@@ -67,10 +62,11 @@ class BaselineTracker:
         self._follow_trials(moment)
         design = self._design(moment.time_s, elapsed_s, position)
         link = self._covariance @ design
-        noise = _WHITE_VARIANCE + (0 if is_rest(moment, self._window_s) else _MISFIT_VARIANCE)
+        resting = is_rest(moment, self._response.window_s)
+        noise = _WHITE_VARIANCE + (0 if resting else _MISFIT_VARIANCE)
         gain = (link / (design @ link + noise))[:, None]
         values = values - first_values
-        self._state += gain * (values - design @ self._state)
+        self._state += np.dot(gain, (values - design @ self._state)[None])
         self._covariance -= gain * link
         return values - design[_BASELINE] @ self._state[_BASELINE]
 
@@ -91,14 +87,19 @@ class BaselineTracker:
         if onset_s > self._latest_onset_s + EDGE_TOLERANCE_S:
             self._latest_onset_s = onset_s
             self._responding = [
-                trial for trial in self._responding if sum(trial) + RESPONSE_OVER_S > onset_s
+                (start_s, duration_s)
+                for start_s, duration_s in self._responding
+                if start_s + self._response.length_s(duration_s) > onset_s
             ]
-            self._responding.append((onset_s, active_s(moment.trial_duration_s, self._window_s)))
+            self._responding.append((onset_s, moment.trial_duration_s))
             self._trials_begun += 1
             self._fade(_TRIALS + self._trials_begun % 2, 0.0, _TRIAL_VARIANCE)
 
     def _design(self, time_s: float, elapsed_s: float, position: Floats) -> Floats:
-        responses = [response(time_s - onset_s, length_s) for onset_s, length_s in self._responding]
+        responses = [
+            self._response.height(time_s - onset_s, duration_s)
+            for onset_s, duration_s in self._responding
+        ]
         design = np.zeros(_ROWS)
         design[_LEVEL] = design[_SLOW] = 1.0
         design[_TREND], design[_MOTION], design[_COMMON] = elapsed_s, position, sum(responses)

@@ -14,7 +14,8 @@ from decnef.preprocessing.normalise_baseline import (
     MOTION_TO_MM,
     MOTION_VARIANCE_PER_MM2,
 )
-from decnef.preprocessing.normalise_response import trial_responses
+from decnef.preprocessing.normalise_conventions import normalise_whole_run
+from decnef.preprocessing.normalise_response import USUAL_LEAD_S, Response
 from decnef.preprocessing.normalise_tracking import (
     Z_LIMIT,
     SpatialFilter,
@@ -27,12 +28,16 @@ from decnef.trials import RoiRun, moment_of
 from decnef.volume import Floats
 
 _MIN_TREND_PER_S = 0.003
+_LEADS_S = (-3.0, -1.0, 3.0, 5.0, 7.0)
+# Another lead must explain this many times what the usual one does, and what white noise would.
+_LEAD_OVER_USUAL = 1.4
+_LEAD_OVER_NOISE = 15.0
 _MAX_MODES = 60
 _VOLUMES_PER_MODE = 5
 _MAX_NOISE_VOLUMES = 1200
 # Squared cosines between the shared response and the classes' difference: below the first their
 # overlap is removed with the rest, above the second it all stays.
-_OVERLAP_KEPT = (0.1, 0.2)
+_OVERLAP_KEPT = (0.3, 0.45)
 
 
 def calibrate_tracking(
@@ -41,12 +46,12 @@ def calibrate_tracking(
     """The calibration, and each run's usable volumes as patterns. No label is read."""
     variance = _noise_variance(runs)
     inverse = inverse_root(variance)
+    response = _fit_response(runs, window_s)
     smoothed, noise, trends = [], [], []
     for run in runs:
-        responses = trial_responses(run, window_s)
-        scaled, trend = _above_baseline(run, responses, inverse)
-        noise.append(_less_trials(scaled, responses))
-        smoother = TrialSmoother(smoothing_s, window_s)
+        scaled, trend = _above_baseline(run, response, inverse)
+        noise.append(_less_trials(scaled, response.by_trial(run)))
+        smoother = TrialSmoother(smoothing_s, response)
         trials = sorted(run.trials, key=lambda trial: trial.onset_s)
         for row, index in enumerate(run.indices[run.usable]):
             scaled[row] = smoother.push(moment_of(int(index), run.tr_s, trials), scaled[row])
@@ -54,7 +59,7 @@ def calibrate_tracking(
         trends.append(np.median(np.abs(trend)))
     spatial = _noise_filter(np.concatenate(noise))
     trend_per_s = max(_MIN_TREND_PER_S, float(np.median(trends)))
-    calibration = TrackingCalibration(variance, trend_per_s, spatial)
+    calibration = TrackingCalibration(variance, trend_per_s, response.lead_s, spatial)
     return calibration, [spatial.apply(patterns) for patterns in smoothed]
 
 
@@ -96,17 +101,28 @@ def _noise_variance(runs: Sequence[RoiRun]) -> Floats:
     return np.where(variance > 1e-8 * variance.mean(), variance, 0.0)
 
 
+def _fit_response(runs: Sequence[RoiRun], window_s: tuple[float, float]) -> Response:
+    """The usual timing, unless the onsets are clearly off, as in tables shifted for the lag."""
+    patterns = np.concatenate([normalise_whole_run(run)[run.usable] for run in runs])
+
+    def explained(lead_s: float) -> float:
+        by_run = [Response(window_s, lead_s).common(run) for run in runs if run.usable.any()]
+        common = np.concatenate([heights - heights.mean() for heights in by_run])
+        return float(np.square(common @ patterns).mean() / (common @ common + 1e-9))
+
+    fit, lead_s = max((explained(lead_s), lead_s) for lead_s in _LEADS_S)
+    clear = fit > max(_LEAD_OVER_USUAL * explained(USUAL_LEAD_S), _LEAD_OVER_NOISE)
+    return Response(window_s, lead_s if clear else USUAL_LEAD_S)
+
+
 def _above_baseline(
-    run: RoiRun, responses: list[tuple[slice, Floats]], inverse_noise: Floats
+    run: RoiRun, response: Response, inverse_noise: Floats
 ) -> tuple[Floats, Floats]:
     """The usable volumes less a level, trend and motion, in noise units; and the trends."""
     values, motion = run.values[run.usable].astype(float), run.motion[run.usable]
     times_s = run.indices[run.usable] * run.tr_s
-    common = np.zeros(len(values))
-    for rows, shape in responses:
-        common[rows] += shape
     columns = [np.ones(len(values)), times_s - times_s[:1], (motion - motion[:1]) * MOTION_TO_MM]
-    design = np.column_stack([*columns, common])
+    design = np.column_stack([*columns, response.common(run)])
     penalty = np.diag([1e-9, 1.0, *[1 / MOTION_VARIANCE_PER_MM2] * 6, 1 / COMMON_VARIANCE])
     scaled = (values - values[:1]) * inverse_noise
     fitted = np.linalg.solve(design.T @ design + penalty, design.T @ scaled)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decnef.preprocessing.normalise_baseline import BaselineTracker
-from decnef.preprocessing.normalise_response import risen, until_rest_s
+from decnef.preprocessing.normalise_response import Response, until_rest_s
 from decnef.trials import EDGE_TOLERANCE_S, Moment
 from decnef.volume import Floats
 
@@ -38,6 +38,7 @@ class SpatialFilter:
 class TrackingCalibration:
     noise_variance: Floats  # (voxels,), raw units; 0 for a voxel that is ignored
     trend_per_s: float
+    lead_s: float
     spatial: SpatialFilter
 
     def raw_weights(self, weights: Floats) -> Floats:
@@ -68,8 +69,8 @@ class TrialSmoother:
     into another's volumes.
     """
 
-    def __init__(self, time_constant_s: float, window_s: tuple[float, float]) -> None:
-        self._time_constant_s, self._window_s = time_constant_s, window_s
+    def __init__(self, time_constant_s: float, response: Response) -> None:
+        self._time_constant_s, self._response = time_constant_s, response
         self._last_s = self._clear_from_s = self._rest_from_s = -math.inf
         self._sum: Floats | float = 0.0
         self._weight = self._squared_weight = 0.0
@@ -79,11 +80,11 @@ class TrialSmoother:
         if step_s > moment.since_onset_s + EDGE_TOLERANCE_S:
             self._clear_from_s = self._rest_from_s
             self._sum = self._weight = self._squared_weight = 0.0
-        self._rest_from_s = moment.time_s + until_rest_s(moment, self._window_s)
+        self._rest_from_s = moment.time_s + until_rest_s(moment, self._response.window_s)
         if not (self._time_constant_s and self._clear_from_s <= moment.time_s < self._rest_from_s):
             return pattern
         kept = math.exp(-step_s / self._time_constant_s)
-        weight = risen(moment.since_onset_s) + 1e-3
+        weight = self._response.risen(moment.since_onset_s) + 1e-3
         self._sum = kept * self._sum + weight * pattern
         self._weight = kept * self._weight + weight
         self._squared_weight = kept**2 * self._squared_weight + weight**2
@@ -127,14 +128,15 @@ class TrackingNormaliser:
     def __init__(
         self, calibration: TrackingCalibration, smoothing_s: float, window_s: tuple[float, float]
     ) -> None:
-        self._calibration, self._smoothing_s, self._window_s = calibration, smoothing_s, window_s
+        self._calibration, self._smoothing_s = calibration, smoothing_s
+        self._response = Response(window_s, calibration.lead_s)
         self.start_run()
 
     def start_run(self) -> None:
         variance, trend_per_s = self._calibration.noise_variance, self._calibration.trend_per_s
-        self._baseline = BaselineTracker(len(variance), trend_per_s, self._window_s)
+        self._baseline = BaselineTracker(len(variance), trend_per_s, self._response)
         self._scale = _NoiseScale(variance)
-        self._smoother = TrialSmoother(self._smoothing_s, self._window_s)
+        self._smoother = TrialSmoother(self._smoothing_s, self._response)
 
     def push(self, moment: Moment, values: Floats, motion: Floats) -> Floats:
         scaled = self._baseline.residual(moment, values, motion) * self._scale.inverse(values)

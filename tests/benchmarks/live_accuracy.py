@@ -1,0 +1,176 @@
+"""Live against offline F1 on real runs, leaving one run out, through the engine.
+
+python -m tests.benchmarks.live_accuracy [--figure docs/images/live-accuracy.png]
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from decnef.decoding.logistic import fit_logistic
+from decnef.decoding.metrics import cross_validate, f1
+from decnef.engine.trained import train
+from decnef.offline.replay import replay_series, replay_setup
+from decnef.offline.runs import RunFiles
+from decnef.offline.training import read_localiser
+from decnef.preprocessing.normalise import live_normaliser, normalise_whole_run
+from decnef.preprocessing.normalise_response import Response
+from decnef.preprocessing.normalise_tracking import TrialSmoother
+from decnef.protocol.load import load_protocol, override, with_rule
+from decnef.protocol.normalisation import Method, Normalisation
+from decnef.records import VolumeDecoded
+from decnef.trials import moment_of
+from tests.support import data, unpacked
+
+DEFAULT = Normalisation().method
+LIVE = {
+    DEFAULT: {},
+    f"{DEFAULT}, no smoothing": {"normalisation.smoothing_s": 0},
+    **{name: {"normalisation.method": name} for name in get_args(Method) if name != DEFAULT},
+}
+
+
+def read_localiser_runs():
+    files = [
+        RunFiles(unpacked(f"localiser/run_{n}"), data(f"localiser/run_{n}_events.tsv"))
+        for n in (1, 2, 3)
+    ]
+    mask = data("localiser/roi_lingual_fusiform.nii.gz")
+    return read_localiser(files, mask, ("living", "non_living"), load_protocol())
+
+
+def read_haxby(classes):
+    files = [
+        RunFiles(data(f"haxby/run_{n:02}_bold.nii.gz"), data(f"haxby/run_{n:02}_events.tsv"))
+        for n in range(1, 13)
+    ]
+    return read_localiser(files, data("haxby/mask.nii.gz"), classes, load_protocol())
+
+
+def with_window(decoder, window_s, changes=()):
+    windows = {"training.window_s": window_s, "feedback.window_s": window_s}
+    protocol = with_rule(override(decoder.protocol, windows | dict(changes)), "off")
+    return replace(decoder, protocol=protocol)
+
+
+def window_labels(decoder, run):
+    """Each row's class, or -1 outside the classes' windows."""
+    labels = np.full(len(run.indices), -1)
+    for trial in run.trials:
+        if trial.trial_type in decoder.classes:
+            window = trial.volumes(decoder.protocol.training.window_s, run.tr_s)
+            labels[np.isin(run.indices, window)] = decoder.classes.index(trial.trial_type)
+    return labels
+
+
+def window_f1(decoder, probabilities_by_run):
+    """A window volume without a probability counts as wrong."""
+    labels = np.concatenate([window_labels(decoder, run) for run in decoder.runs])
+    probabilities = np.concatenate(probabilities_by_run)
+    predicted = np.where(np.isnan(probabilities), 1 - labels, probabilities <= 0.5)
+    return f1(labels[labels >= 0], predicted[labels >= 0], 0)
+
+
+def live_f1(decoder):
+    by_run = []
+    for held_out in decoder.runs:
+        others = replace(decoder, runs=tuple(run for run in decoder.runs if run is not held_out))
+        outputs = replay_series(replay_setup(others, decoder.protocol), [held_out])
+        decoded = [output.probability for output in outputs if isinstance(output, VolumeDecoded)]
+        by_run.append(np.array(decoded, dtype=float))
+    return window_f1(decoder, by_run)
+
+
+def offline_f1(decoder, smoothing_s, response):
+    """Whole-run detrended z-scores, with no volume rejected."""
+    patterns, labels = [], [window_labels(decoder, run) for run in decoder.runs]
+    for run in decoder.runs:
+        rows = normalise_whole_run(replace(run, usable=np.ones_like(run.usable)))
+        smoother = TrialSmoother(smoothing_s, response)
+        moments = [moment_of(index, run.tr_s, run.trials) for index in run.indices]
+        patterns.append(np.array(list(map(smoother.push, moments, rows))))
+    by_run = []
+    for held_out, rows in enumerate(patterns):
+        known = np.concatenate(labels[:held_out] + labels[held_out + 1 :])
+        others = np.concatenate(patterns[:held_out] + patterns[held_out + 1 :])
+        model = fit_logistic(others[known >= 0], known[known >= 0])
+        by_run.append(model.probabilities(rows)[:, 0])
+    return window_f1(decoder, by_run)
+
+
+def measure(decoder, window_s):
+    default = with_window(decoder, window_s)
+    trained = train(default.runs, default.classes, default.protocol)
+    response = Response(window_s, trained.calibration.lead_s)
+    return {
+        "offline": offline_f1(default, 0, response),
+        "offline, same smoothing": offline_f1(default, Normalisation().smoothing_s, response),
+        **{name: live_f1(with_window(decoder, window_s, keys)) for name, keys in LIVE.items()},
+        "reported by train": cross_validate(default.protocol.classifier, trained.samples).f1,
+    }
+
+
+def print_costs(decoder):
+    """CPU time to normalise a volume, early and late in one run of 20,000."""
+    started = time.process_time()
+    calibration = train(decoder.runs, decoder.classes, decoder.protocol).calibration
+    print(f"\nTraining: {time.process_time() - started:.2f} s")
+    run = decoder.runs[1]
+    trials = [replace(run.trials[0], onset_s=11.5 + 26 * number) for number in range(1600)]
+    normaliser = live_normaliser(calibration, decoder.protocol, run.tr_s)
+    costs_us = []
+    for indices in np.arange(20_000).reshape(10, -1).tolist():
+        moments = [moment_of(index, run.tr_s, trials) for index in indices]
+        started = time.process_time()
+        for moment in moments:
+            row = moment.index % len(run.indices)
+            normaliser.push(moment, run.values[row], run.motion[row])
+        costs_us.append((time.process_time() - started) / len(indices) * 1e6)
+    print(f"A volume: {costs_us[0]:.0f} µs at first, {costs_us[-1]:.0f} µs at the end")
+
+
+def draw(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 3), layout="constrained")
+    panels = figure.subplots(1, len(results), sharex=True, sharey=True)
+    for axes, (case, scores) in zip(panels, results.items(), strict=True):
+        colours = ["C0" if name == DEFAULT else "0.7" for name in LIVE]
+        axes.barh(list(LIVE), [scores[name] for name in LIVE], color=colours)
+        axes.axvline(scores["offline"], color="k", label="offline")
+        smoothed = "offline, same smoothing"
+        axes.axvline(scores[smoothed], color="k", linestyle=":", label=smoothed)
+        axes.set(xlim=(0, 1.02), xlabel="F1, live")
+        axes.set_title(case, fontsize=10)
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.savefig(path, dpi=100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--figure", help="also draw the results to this file")
+    figure = parser.parse_args().figure
+    localiser = read_localiser_runs()
+    cases = {
+        "Localiser 5–18 s": (localiser, (5, 18)),
+        "Localiser 5–11 s": (localiser, (5, 11)),
+        "Face/house 5–22.5 s": (read_haxby(("face", "house")), (5, 22.5)),
+        "Cat/scissors 5–22.5 s": (read_haxby(("cat", "scissors")), (5, 22.5)),
+    }
+    results = {name: measure(*case) for name, case in cases.items()}
+    print("| F1 |", " | ".join(results), "|\n|" + "---|" * (len(results) + 1))
+    for row in next(iter(results.values())):
+        print(f"| {row} |", " | ".join(f"{scores[row]:.3f}" for scores in results.values()), "|")
+    print_costs(localiser)
+    if figure:
+        draw(results, figure)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
