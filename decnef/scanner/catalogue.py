@@ -59,7 +59,7 @@ def survey(path: Path) -> Catalogue:
         folder = path
         names = sorted(filter(may_hold_header, snapshot(folder)), key=natural_order)
         names = [name for name in names if (folder / name).is_file()]
-    reader = Reader(folder)
+    reader = Reader(folder, in_folder=path.is_dir())
     entries: dict[str, Entry] = {}
     parts_by_series: dict[str, list[tuple[Part, float]]] = {}
     unreadable = {}

@@ -36,22 +36,23 @@ def convert(source: Source, out: Path) -> tuple[int, ...]:
 
 
 def _spool(source: Source, spool: IO[bytes]) -> tuple[set[int], Any]:
-    indices, dtypes, affines = set(), set(), []
+    indices, dtypes = set(), set()
     for volume in track(source.volumes(), "Converting", source.n_volumes):
         data = volume.data
         if data.dtype == np.uint16 and data.max() <= np.iinfo(np.int16).max:
             data = data.view(np.int16)  # AFNI and older tools have no unsigned 16-bit type
         np.save(spool, data)
+        if not indices:
+            affine = volume.affine
         indices.add(volume.index)
         dtypes.add(data.dtype)
-        affines = affines or [volume.affine]
     n_volumes = max(indices) + 1
     try:
         check_size(data.shape, n_volumes, data.itemsize)
     except Unreadable as error:
         raise DecnefError(f"{source.path}: {error}. Convert a part of it.") from error
     shape = (*data.shape, n_volumes) if n_volumes > 1 else data.shape
-    return indices, nifti_header(shape, np.result_type(*dtypes), affines[0], source.tr_s)
+    return indices, nifti_header(shape, np.result_type(*dtypes), affine, source.tr_s)
 
 
 def nifti_header(

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from decnef.scanner.names import (
     is_dicom_name,
-    likely_successors,
+    likely_successor,
     may_hold_header,
     natural_order,
     stamp,
@@ -100,11 +100,9 @@ class Discovery:
     def _follow_names(self) -> None:
         if self._first_of_scan and self._offer(self._first_of_scan):
             self._recent.append(self._first_of_scan)
-        names = list(self._recent)
-        while names:
-            directory, base = _split(names.pop())
-            guesses = (directory + guess for guess in likely_successors(base))
-            names += filter(self._offer, guesses)
+        for directory, base in map(_split, self._recent):
+            while self._offer(directory + (base := likely_successor(base))):
+                pass
 
     def _follow_directory(self, directory: str) -> None:
         """Watch the times of a busy directory and of its parent, where the next series appears."""

@@ -136,7 +136,7 @@ class Listener:
             if parts:
                 self._check_written(name, parts[0])
         except Unreadable as error:
-            self._wait_for(name, str(error))
+            self._wait_for(name, str(error), topic=name)
             return False
         self._unfinished.discard(name)
         parse_ms = 1000 * (time.perf_counter() - started)
@@ -159,7 +159,7 @@ class Listener:
         ):
             reason = reason or CONVERTED_COPY
         if reason:
-            self._notice(series.label + reason, f"Ignoring {series.label}: {reason}.")
+            self._notice(series.key, f"Ignoring {series.label}: {reason}.")
             return False
         live = _LiveSeries(Assembler(series), Search(self._old_in_order, name))
         self._latest = self._series[series.key] = live
@@ -172,7 +172,7 @@ class Listener:
         if not tails.is_written(name, tail, self._unfinished.has_stalled(name)):
             raise Unreadable("its end is blank")
 
-    def _wait_for(self, name: str, reason: str) -> None:
+    def _wait_for(self, name: str, reason: str, topic: str) -> None:
         if not (self._folder / name).exists():
             self._unfinished.discard(name)
             if name not in self._old:
@@ -185,7 +185,7 @@ class Listener:
                 self._unfinished.discard(name)
                 return
         elif has_stalled:
-            self._notice(name, f"A new file is unusable for now: {reason}.{self._whereabouts()}")
+            self._notice(topic, f"A new file is unusable for now: {reason}.{self._whereabouts()}")
         self._unfinished.add(name)
 
     def _whereabouts(self) -> str:
@@ -235,8 +235,10 @@ class Listener:
         except (Unreadable, DecnefError) as error:
             reason = str(error) if isinstance(error, Unreadable) else "it is damaged"
             live.assembler.completed.discard(complete.index)
-            for path in dict.fromkeys(part.file.header for part in complete.parts):
-                self._wait_for(path.relative_to(self._folder).as_posix(), reason)
+            paths = dict.fromkeys(part.file.header for part in complete.parts)
+            names = [path.relative_to(self._folder).as_posix() for path in paths]
+            for name in names:
+                self._wait_for(name, reason, topic=names[0])
             return None
         live.delivered.add(volume.index)
         live.next_index = max(live.next_index, volume.index + 1)

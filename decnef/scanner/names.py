@@ -38,14 +38,12 @@ def natural_order(name: str) -> str:
     return _DIGITS.sub(lambda digits: digits[0].zfill(12), name)
 
 
-def likely_successors(name: str) -> list[str]:
-    """Names that may follow: with the last number raised, or (GE, SPM) the last two."""
+def likely_successor(name: str) -> str:
+    """The name with its last number raised by one; or its last two, for GE's i<n>.MRDC.<m>."""
     pieces = _DIGITS.split(name)
-    guesses = []
-    for at in range(len(pieces) - 2, 0, -2)[:2]:
+    for at in range(len(pieces) - 2, 0, -2)[: 2 if ".MRDC." in name else 1]:
         pieces[at] = str(int(pieces[at]) + 1).zfill(len(pieces[at]))
-        guesses.append("".join(pieces))
-    return guesses
+    return "".join(pieces)
 
 
 def stamp(header: Path) -> tuple[int, ...] | None:

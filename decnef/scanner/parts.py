@@ -84,7 +84,7 @@ def checked_affine(affine: Floats) -> Floats:
 def scaled(stored: NDArray[Any], slope: float, intercept: float) -> NDArray[Any]:
     if slope == 1 and intercept == 0:
         return stored
-    return (stored * np.float64(slope) + intercept).astype(np.float32)
+    return np.asarray(stored * np.float64(slope) + intercept, np.float32)
 
 
 class DataFile:

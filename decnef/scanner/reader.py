@@ -14,9 +14,10 @@ from decnef.scanner.parts import NoImage, Part, Unreadable, Whole, as_unreadable
 
 
 class Reader:
-    """Reads the headers of files below `root`."""
+    """Reads the headers of files below `root`. A name's number counts only `in_folder`."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, in_folder: bool = True) -> None:
+        self._in_folder = in_folder
         self._root = root
         self._dicom = DicomReader()
         self.numbered = NumberedScans(root, _digest)
@@ -35,7 +36,7 @@ class Reader:
         first = volumes[0]
         name = NumberedName.parse(path.name)
         is_par = path.suffix.lower() == PAR_SUFFIX
-        if name and len(volumes) == 1 and (is_dump(path) or not is_par):
+        if name and self._in_folder and len(volumes) == 1 and (is_dump(path) or not is_par):
             key, index = self.numbered.locate(path, name)
             series = replace(first.series, key=key)
             return [replace(first, series=series, index=first.index if is_par else index)]

@@ -9,6 +9,7 @@ from decnef.scanner.names import stamp
 
 _PATIENCE_S = 2.0
 _CHECKED_AT_ONCE = 32
+_REMEMBERED = 1024
 _MIN_RETRY_S, _MAX_RETRY_S = 0.02, 10.0
 # In slices. Images often end in a blank row or two, and masked ones in whole blank slices.
 _BLANK_ROWS, _BLANK_MARGIN = 0.04, 0.25
@@ -27,22 +28,30 @@ class Unfinished:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._waits: dict[str, _Wait] = {}
+        # A header can be sound and the voxels not, so a discarded file may come back.
+        self._discarded: dict[str, _Wait] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._waits
 
     def add(self, name: str) -> None:
         now, current = time.monotonic(), stamp(self._folder / name)
-        wait = self._waits.get(name)
+        wait = self._latest_wait(name)
         since = wait.since if wait and wait.stamp == current else now
         pause = min(_MAX_RETRY_S, max(_MIN_RETRY_S, (now - since) / 4))
         self._waits[name] = _Wait(current, since, now + pause)
 
     def discard(self, name: str) -> None:
-        self._waits.pop(name, None)
+        if wait := self._waits.pop(name, None):
+            self._discarded[name] = wait
+            if len(self._discarded) > _REMEMBERED:
+                del self._discarded[next(iter(self._discarded))]
+
+    def _latest_wait(self, name: str) -> _Wait | None:
+        return self._waits.get(name) or self._discarded.get(name)
 
     def has_stalled(self, name: str) -> bool:
-        wait = self._waits.get(name)
+        wait = self._latest_wait(name)
         return (
             wait is not None
             and time.monotonic() - wait.since > _PATIENCE_S

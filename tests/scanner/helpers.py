@@ -6,12 +6,13 @@ import time
 
 import nibabel as nib
 import numpy as np
+import pydicom
 from scipy.spatial.transform import Rotation
 
 from decnef.scanner.listener import Arrival, Listener, Notice
 from decnef.simulation.emulator.player import play
 from decnef.volume import Volume
-from tests.support import program
+from tests.support import program, unpacked
 
 AXIAL = np.diag([-1.0, 1.0, 1.0])
 
@@ -34,6 +35,18 @@ def write(volumes, folder, layout="mosaic", **options):
 
 def files_in(folder):
     return sorted(p for p in folder.rglob("*") if p.is_file() and not p.name.startswith("."))
+
+
+def edit(folder, change):
+    for path in files_in(folder):
+        dataset = pydicom.dcmread(path)
+        change(dataset)
+        dataset.save_as(path)
+
+
+def real(name):
+    archive, _, inside = name.partition("/")
+    return unpacked(f"scanners/{archive}") / inside
 
 
 def dcm2niix(source, out):
@@ -83,7 +96,7 @@ class Ears:
         return self
 
     def until(self, condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 6
         while not condition():
             assert time.monotonic() < deadline, (self.indices, self.notices)
             if not self.poll():

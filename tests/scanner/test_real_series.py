@@ -9,7 +9,7 @@ import pytest
 
 from decnef.scanner.convert import convert
 from decnef.scanner.source import open_source
-from tests.scanner.helpers import Ears, as_image, assert_same_in_world, dcm2niix, files_in
+from tests.scanner.helpers import Ears, as_image, assert_same_in_world, dcm2niix, files_in, real
 from tests.support import unpacked
 
 MOSAICS = "ax/axasc35 ax/axdesc36 ax/axint36 cor/corint35 sag/sagasc35 sag/sagdesc36"
@@ -27,11 +27,6 @@ DICOM = [
     "live_export_layouts/GE_env",
     "live_export_layouts/Siemens_env",
 ]
-
-
-def real(name):
-    archive, _, inside = name.partition("/")
-    return unpacked(f"scanners/{archive}") / inside
 
 
 def feed_shuffled(files, folder, n_volumes):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom.pixels import get_decoder
-from pydicom.uid import UID, UncompressedTransferSyntaxes
+from pydicom.uid import AllTransferSyntaxes, UncompressedTransferSyntaxes
 
+from decnef.scanner.dicom.codec import Codec
 from decnef.scanner.dicom.tags import Header
 from decnef.scanner.parts import DataFile, Unreadable, check_size, scaled
 
@@ -24,6 +24,8 @@ class Encoding:
 
     @classmethod
     def from_header(cls, header: Header, syntax: str) -> "Encoding":
+        if syntax not in AllTransferSyntaxes:
+            raise Unreadable("its transfer syntax is unknown")
         bits = header.integer("BitsAllocated")
         if bits not in (8, 16, 32) or header.integer("SamplesPerPixel") > 1:
             raise Unreadable("it is not a greyscale image")
@@ -46,6 +48,7 @@ class Encoding:
 
 
 def read_frame(
+    codec: Codec,
     file: DataFile,
     pixels: tuple[int, int],
     encoding: Encoding,
@@ -55,7 +58,8 @@ def read_frame(
     """(rows, columns). `pixels` is the offset and length of the file's pixel data."""
     offset, length = pixels
     if encoding.is_compressed:
-        return scaled(_decompress(bytes(file.read(offset, length)), encoding, frame), *scaling)
+        fragments = bytes(file.read(offset, length))
+        return scaled(_decompress(codec, fragments, encoding, frame), *scaling)
     raw = file.read(offset + frame * encoding.frame_bytes, encoding.frame_bytes)
     stored = np.frombuffer(raw, encoding.dtype).reshape(encoding.rows, encoding.columns)
     # The standard lets unused high bits hold anything.
@@ -65,10 +69,11 @@ def read_frame(
     return scaled(stored, *scaling)
 
 
-def _decompress(fragments: bytes, encoding: Encoding, frame: int) -> NDArray[Any]:
-    image, _ = get_decoder(UID(encoding.syntax)).as_array(
+def _decompress(codec: Codec, fragments: bytes, encoding: Encoding, frame: int) -> NDArray[Any]:
+    raw = codec.decode(
         fragments,
-        index=frame,
+        frame,
+        syntax=encoding.syntax,
         rows=encoding.rows,
         columns=encoding.columns,
         number_of_frames=encoding.n_frames,
@@ -78,4 +83,6 @@ def _decompress(fragments: bytes, encoding: Encoding, frame: int) -> NDArray[Any
         bits_stored=encoding.bits_stored,
         pixel_representation=int(encoding.dtype.kind == "i"),
     )
-    return image
+    if raw is None:
+        raise Unreadable("its compressed image is damaged, or in an unsupported encoding")
+    return np.frombuffer(raw, encoding.dtype).reshape(encoding.rows, encoding.columns)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from decnef.limits import MAX_IMAGE_BYTES, MB
 from decnef.scanner.dicom import siemens
+from decnef.scanner.dicom.codec import Codec
 from decnef.scanner.dicom.numbering import slice_count, volume_index
 from decnef.scanner.dicom.outline import FIRST_FRAME, SHARED, TOP, Attributes
 from decnef.scanner.dicom.pixels import Encoding, read_frame
@@ -51,6 +52,7 @@ class _Kind:
 class DicomReader:
     def __init__(self) -> None:
         self._parser = HeaderParser()
+        self._codec = Codec()
         self._kinds: dict[tuple[object, ...], _Kind] = {}
         self._mosaic_affine = lru_cache(_KEPT_KINDS)(siemens.Mosaic.affine)
 
@@ -113,7 +115,7 @@ class DicomReader:
         parts = []
         for frame, (header, kind) in enumerate(zip(headers, kinds, strict=True)):
             scaling = _scaling(header, kind.vendor)
-            load = partial(read_frame, file, pixels, encoding, frame, scaling)
+            load = partial(read_frame, self._codec, file, pixels, encoding, frame, scaling)
             parts.append(self._part(file, header, kind, load))
         return _count_slices(parts) if len(parts) > 1 else parts
 

@@ -18,7 +18,7 @@ def describe_series(header: Header, layout: str, echo: int) -> Series:
     reason = _skip_reason(header, echo)
     echo_time = header.number("EffectiveEchoTime", "EchoTime")
     return Series(
-        key=series_key(identity, number, reason, echo_time),
+        key=series_key(identity, reason, echo_time),
         label=f"series {number} ({header.vendor()} {layout})",
         name=header.text("SeriesDescription"),
         tr_s=_volume_tr_s(header),
@@ -26,16 +26,22 @@ def describe_series(header: Header, layout: str, echo: int) -> Series:
     )
 
 
-def _scan_identity(header: Header) -> tuple[str, int]:
-    """Siemens XA in classic mode numbers series 7's volumes 7001, 7002… with a UID for each."""
+def _scan_identity(header: Header) -> tuple[object, int]:
+    """What one scan's files share, and its series number.
+
+    Siemens XA may give each volume a UID and a number: 7001, 7002… for series 7.
+    """
     number = header.integer("SeriesNumber")
-    scan = header.text("FrameOfReferenceUID", "SeriesDate", "SeriesDescription")
-    is_split = "MFSPLIT" in _image_types(header)
-    if number > _XA_VOLUMES_PER_NUMBER and (is_split or " XA" in header.text("SoftwareVersions")):
-        first = number - header.integer("AcquisitionNumber")
-        whole = first if first > 0 and first % _XA_VOLUMES_PER_NUMBER == 0 else number
-        return scan, whole // _XA_VOLUMES_PER_NUMBER
-    return header.text("SeriesInstanceUID"), number
+    if "MFSPLIT" in _image_types(header) or " XA" in header.text("SoftwareVersions"):
+        visit = header.text("FrameOfReferenceUID", "SeriesDate", "SeriesDescription")
+        if number > _XA_VOLUMES_PER_NUMBER:
+            first = number - header.integer("AcquisitionNumber")
+            whole = first if first > 0 and first % _XA_VOLUMES_PER_NUMBER == 0 else number
+            number = whole // _XA_VOLUMES_PER_NUMBER
+            return (visit, number), number
+        if header.text("SeriesTime") and header.integer("NumberOfFrames") < 2:
+            return (visit, header.text("SeriesTime", "ImageType")), number
+    return (header.text("SeriesInstanceUID"), number), number
 
 
 def _image_types(header: Header) -> set[str]:

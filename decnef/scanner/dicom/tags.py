@@ -15,7 +15,7 @@ _VARYING = """
 """
 _CONSTANT = """
     SOPClassUID Manufacturer SoftwareVersions PrivateCreator21 SeriesInstanceUID SeriesNumber
-    FrameOfReferenceUID SeriesDate SeriesDescription ImageType FrameType SiemensImageType
+    FrameOfReferenceUID SeriesDate SeriesTime SeriesDescription ImageType FrameType SiemensImageType
     ComplexImageComponent AcquisitionContrast ScanningSequence SequenceName PulseSequenceName
     EchoPulseSequence EchoPlanarPulseSequence MRAcquisitionType PhilipsTechnique
     RepetitionTime EchoTime EffectiveEchoTime EchoNumbers NumberOfTemporalPositions

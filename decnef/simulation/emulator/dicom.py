@@ -82,6 +82,8 @@ def series_header(scan: Scan, **values: Any) -> Dataset:
         PatientPosition="HFS",
         StudyDate="20000101",
         StudyTime="120000",
+        SeriesDate="20000101",
+        SeriesTime=time_of_day(60 * scan.number),
         StudyInstanceUID=generate_uid(),
         SeriesInstanceUID=generate_uid(),
         FrameOfReferenceUID=generate_uid(),
@@ -107,8 +109,8 @@ def classic_header(scan: Scan, **values: Any) -> Dataset:
     return series_header(scan, **timing | rescaling(scan) | values)
 
 
-def time_of_day(scan: Scan, index: int) -> str:
-    minutes, seconds = divmod(index * scan.tr_s, 60)
+def time_of_day(after_noon_s: float) -> str:
+    minutes, seconds = divmod(after_noon_s, 60)
     return f"{(12 + int(minutes) // 60) % 24:02d}{int(minutes) % 60:02d}{seconds:09.6f}"
 
 

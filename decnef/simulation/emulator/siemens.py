@@ -52,7 +52,7 @@ class Mosaic:
             ImagePositionPatient=decimals(stack.corner - (side - 1) / 2 * tile_diagonal),
             AcquisitionNumber=volume.index + 1,
             InstanceNumber=volume.index + 1,
-            AcquisitionTime=dicom.time_of_day(self._scan, volume.index),
+            AcquisitionTime=dicom.time_of_day(volume.index * self._scan.tr_s),
             ImagesInMosaic=n_slices,
             CsaImageHeader=csa_header(
                 NumberOfImagesInMosaic=("US", [str(n_slices)]),
@@ -107,7 +107,7 @@ class XaClassic:
             SeriesNumber=1000 * self._scan.number + number,
             SeriesInstanceUID=generate_uid(),
             AcquisitionNumber=number,
-            AcquisitionTime=dicom.time_of_day(self._scan, volume.index),
+            AcquisitionTime=dicom.time_of_day(volume.index * self._scan.tr_s),
         )
         return {
             f"{self.prefix.format(self._scan.number)}{number:05d}_{at + 1:04d}.dcm": dicom.encode(
@@ -155,7 +155,7 @@ class XaEnhanced:
 
     def _frame(self, stack: Stack, index: int, at: int) -> Dataset:
         content = dataset(
-            FrameAcquisitionDateTime=f"20000101{dicom.time_of_day(self._scan, index)}",
+            FrameAcquisitionDateTime=f"20000101{dicom.time_of_day(index * self._scan.tr_s)}",
             StackID="1",
             InStackPositionNumber=at + 1,
             TemporalPositionIndex=index + 1,
