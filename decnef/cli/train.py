@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
-from decnef.cli.options import EXISTING, PATH, ListCommand, protocol_option, run_files, run_options
+from decnef.cli.bids import bids_options, chosen_runs
+from decnef.cli.options import EXISTING, PATH, ListCommand, protocol_option, run_options
 from decnef.cli.printing import print_metrics, print_table
 
 
 @click.command(cls=ListCommand)
 @run_options
+@bids_options
 @click.option("--mask", required=True, type=EXISTING, help="The ROI, in the participant's space.")
 @click.option("--classes", multiple=True, required=True, metavar="A B ...", help="Trial types.")
 @click.option("--window", nargs=2, type=float, metavar="START END", help="Seconds after onset.")
@@ -40,14 +42,15 @@ def train(
     from decnef.protocol.load import load_protocol, override
 
     require_new(out)
+    files, stated_tr = chosen_runs(**runs)
     flags = {
         "training.window_s": window,
         "classifier.kind": classifier,
         "preprocessing.realignment": realignment,
-        "timing.tr_s": tr,
+        "timing.tr_s": tr or stated_tr,
     }
     settings = override(load_protocol(protocol), flags)
-    localiser = training.read_localiser(run_files(**runs), mask, classes, settings, reference)
+    localiser = training.read_localiser(files, mask, classes, settings, reference)
     decoder, metrics = training.fit_decoder(localiser)
     if compare:
         metrics["comparison"] = training.compare_classifiers(decoder)

@@ -1,0 +1,89 @@
+"""Everything that can be checked about a decoder from its own localiser."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from decnef.analysis import calibration
+from decnef.analysis.days import day_matrix, day_samples
+from decnef.analysis.permutation import permutation_p, permuted_aucs
+from decnef.analysis.recording import labelled_runs
+from decnef.decoder import Decoder
+from decnef.decoding.metrics import cross_validate
+from decnef.engine.trained import train
+from decnef.errors import DecnefError
+from decnef.store.session import Session
+from decnef.trials import RoiRun
+
+PERMUTATIONS = 99
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """All from held-out samples. The first class is the positive one."""
+
+    summary: pd.DataFrame  # one row
+    folds: pd.DataFrame
+    confusion: pd.DataFrame  # volumes of each true class, by predicted class
+    trials: pd.DataFrame  # each trial's class, and its probability of the first class
+    reliability: pd.DataFrame
+    fit_tests: pd.DataFrame
+    rescaled: pd.DataFrame
+    permutations: pd.DataFrame
+    days: pd.DataFrame  # empty with a single day or run
+
+
+def diagnose(
+    decoder: Decoder, permutations: int | None = None, days: Sequence[Session] = ()
+) -> Diagnostics:
+    """Without `days`, runs stand in for days.
+
+    By default only logistic regression gets the slow parts: the permutations and that stand-in.
+    """
+    settings, classes = decoder.protocol.classifier, decoder.classes
+    quick = settings.kind == "logistic"
+    samples = train(decoder.runs, classes, decoder.protocol).samples
+    held_out = cross_validate(settings, samples)
+    labels, by_trial = calibration.by_trial(samples, held_out.probabilities)
+    count = PERMUTATIONS * quick if permutations is None else permutations
+    permuted = permuted_aucs(settings, samples, count)
+    summary = {
+        "f1": held_out.f1,
+        "auc": held_out.auc,
+        "accuracy": held_out.accuracy,
+        "samples": len(samples.labels),
+        "trials": len(labels),
+        "permutation_p": permutation_p(held_out.auc, permuted) if count else np.nan,
+    }
+    confusion = np.zeros((len(classes),) * 2, int)
+    np.add.at(confusion, (samples.labels, held_out.probabilities.argmax(axis=1)), 1)
+    fit_tests, rescaled = calibration.goodness_of_fit(labels, by_trial, classes)
+    groups = _days(decoder, days) if days else _runs_as_days(decoder) if quick else {}
+    return Diagnostics(
+        summary=pd.DataFrame([summary]),
+        folds=pd.DataFrame(enumerate(held_out.f1_by_run, 1), columns=["held_out", "f1"]),
+        confusion=pd.DataFrame(confusion, list(classes), list(classes)),
+        trials=pd.DataFrame({"trial_type": np.take(classes, labels), "first": by_trial[:, 0]}),
+        reliability=calibration.reliability(labels == 0, by_trial[:, 0]),
+        fit_tests=fit_tests,
+        rescaled=rescaled,
+        permutations=pd.DataFrame({"auc": permuted}),
+        days=day_matrix(decoder, groups if len(groups) > 1 else {}),
+    )
+
+
+def _days(decoder: Decoder, sessions: Sequence[Session]) -> dict[str, Sequence[RoiRun]]:
+    later = {f"day {n}": labelled_runs(session, decoder) for n, session in enumerate(sessions, 1)}
+    return {"localiser": decoder.runs, **later}
+
+
+def _runs_as_days(decoder: Decoder) -> dict[str, Sequence[RoiRun]]:
+    days: dict[str, Sequence[RoiRun]] = {}
+    for number, run in enumerate(decoder.runs, 1):
+        with suppress(DecnefError):  # a run that lacks a class cannot be trained on alone
+            day_samples(decoder, [run], "z-score")
+            days[f"run {number}"] = [run]
+    return days

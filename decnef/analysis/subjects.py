@@ -1,0 +1,157 @@
+"""Where the analyses' participants come from: sessions, held-out runs or a simulation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+from decnef.analysis.recording import Recording, labelled_runs, record, recording_of
+from decnef.analysis.sessions import feedback_sessions, find_sessions, is_decoder, participant_of
+from decnef.decoder import Decoder
+from decnef.errors import DecnefError
+from decnef.offline.recorder import start_engine
+from decnef.offline.replay import bracket, replay_setup
+from decnef.offline.training import sample_run
+from decnef.preprocessing.sampler import Sampler
+from decnef.protocol.load import override
+from decnef.protocol.schema import Protocol
+from decnef.records import Output
+from decnef.simulation.participant import Participant, make_participant
+from decnef.simulation.session import ClosedLoop, train_on
+from decnef.store.decoders import load_decoder
+from decnef.store.session import Session, Setup
+from decnef.trials import RoiRun
+
+Origin = Literal["recorded", "held-out runs", "simulated"]
+VIRTUAL_VOXELS = 200
+_IMAGERY_RUNS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    name: str
+    origin: Origin
+    recordings: tuple[Recording, ...]  # by day
+    transfer: tuple[RoiRun, ...] = ()  # labelled runs that no decoder was trained on
+
+
+@dataclass(frozen=True)
+class Virtual:
+    """A cohort of virtual participants. The same seed gives the same people."""
+
+    size: int = 18
+    kind: str = "personal"
+    seed: int = 0
+
+    def name(self, number: int) -> str:
+        return f"virtual-{number:02}"
+
+    def participant(self, number: int, protocol: Protocol) -> Participant:
+        seed, tr_s = self.seed * 10_000 + number, protocol.timing.tr_s or 2.0
+        return make_participant(self.kind, seed, voxels=VIRTUAL_VOXELS, tr_s=tr_s)
+
+
+def virtual_subjects(cohort: Virtual, protocol: Protocol) -> list[Callable[[], Subject]]:
+    """Each has a localiser, imagery runs, and a session with each class as the target."""
+    return [partial(_virtual, cohort, number + 1, protocol) for number in range(cohort.size)]
+
+
+def stored_subjects(
+    paths: Sequence[Path],
+    transfer: Sequence[Path],
+    protocol: Protocol,
+    split: tuple[int, int] | None = None,
+) -> list[Callable[[], Subject]]:
+    """Sessions keep their own protocol; `protocol` and `split` are for decoders' held-out runs."""
+    subjects: list[Callable[[], Subject]] = [
+        partial(_held_out, path, protocol, split) for path in paths if is_decoder(path)
+    ]
+    folders = [path for path in paths if not is_decoder(path)]
+    labelled = {session.folder.resolve(): session for session in find_sessions(transfer)}
+    sessions = feedback_sessions(folders) if folders else []
+    sessions = [session for session in sessions if session.folder.resolve() not in labelled]
+    for name, group in groupby(sessions, key=participant_of):
+        own = list(group)
+        others = [f for f, s in labelled.items() if s.header.subject == own[0].header.subject]
+        subjects.append(partial(_recorded, name, [session.folder for session in own], others))
+    for session in labelled.values():
+        if session.header.subject not in {other.header.subject for other in sessions}:
+            raise DecnefError(
+                f"{session.folder}: no feedback session has its participant ID, "
+                f"'{session.header.subject}'. Add one, or leave it out of --transfer."
+            )
+    return subjects
+
+
+def closed_loop(participant: Participant, setup: Setup) -> Recording:
+    """A virtual participant's session, in which they see their feedback."""
+    engine, loop = start_engine(setup), ClosedLoop(participant, setup)
+    inputs = []
+    outputs: list[Output] = []
+    for item in loop.inputs():
+        inputs.append(item)
+        for output in engine.run(item):
+            outputs.append(output)
+            loop.observe(output)
+    success = {(done.run, 1, done.trial): done.success for done in loop.result().truth}
+    return replace(record(setup, inputs, outputs), success=success)
+
+
+def stand_in(decoder: Decoder, runs: Sequence[RoiRun], protocol: Protocol, name: str) -> Recording:
+    """Labelled runs as feedback runs, not scored yet."""
+    setup = replay_setup(decoder, protocol, name)
+    started = [bracket(setup.protocol, n, run.trials)[0] for n, run in enumerate(runs, 1)]
+    return Recording(setup, tuple(started), tuple(runs))  # type: ignore[arg-type]
+
+
+def _recorded(name: str, folders: Sequence[Path], transfer: Sequence[Path]) -> Subject:
+    recordings = tuple(recording_of(Session(folder)) for folder in folders)
+    decoder = recordings[0].decoder
+    runs = tuple(run for folder in transfer for run in labelled_runs(Session(folder), decoder))
+    return Subject(name, "simulated" if decoder.simulated else "recorded", recordings, runs)
+
+
+def _held_out(folder: Path, protocol: Protocol, split: tuple[int, int] | None) -> Subject:
+    whole = load_decoder(folder)
+    total = len(whole.runs)
+    n_feedback, n_transfer = split or (max(total // 3, 1), total // 3)
+    n_training = total - n_feedback - n_transfer
+    if n_training < 1 or n_feedback < 1 or n_transfer < 0:
+        raise DecnefError(
+            f"{folder}: its {total} runs cannot give one to train on, {n_feedback} as feedback "
+            f"runs and {n_transfer} for transfer. Lower --hold-out, or train on more runs."
+        )
+    decoder = replace(whole, runs=whole.runs[:n_training], weights=None)
+    feedback = whole.runs[n_training : n_training + n_feedback]
+    static = n_feedback // 2
+    changes = {
+        "schedule": ["static"] * static + ["adaptive"] * (n_feedback - static),
+        "feedback.window_s": whole.protocol.training.window_s,
+    }
+    name = folder.resolve().name
+    recordings = [
+        stand_in(decoder, feedback, override(protocol, changes | {"feedback.target": c}), name)
+        for c in whole.classes[:2]
+    ]
+    return Subject(
+        name,
+        "simulated" if whole.simulated else "held-out runs",
+        tuple(recording.rescored() for recording in recordings),
+        whole.runs[n_training + n_feedback :],
+    )
+
+
+def _virtual(cohort: Virtual, number: int, protocol: Protocol) -> Subject:
+    participant, name = cohort.participant(number, protocol), cohort.name(number)
+    decoder, _ = train_on(participant, protocol)
+    sampler = Sampler(decoder.reference, decoder.roi, protocol.preprocessing)
+    imagery = [participant.localiser_run(protocol, n + 1, True) for n in range(_IMAGERY_RUNS)]
+    warmup = protocol.timing.warmup_volumes
+    transfer = [sample_run(sampler, r.volumes, r.trials, decoder.tr_s, warmup) for r in imagery]
+    recordings = []
+    for day, target in enumerate(decoder.classes, 1):
+        setup = replay_setup(decoder, override(protocol, {"feedback.target": target}), name)
+        recordings.append(closed_loop(participant, replace(setup, day=day)))
+    return Subject(name, "simulated", tuple(recordings), tuple(transfer))

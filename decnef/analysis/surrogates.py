@@ -1,0 +1,62 @@
+"""Altered copies of a recording, in which the truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import signal
+
+from decnef.analysis.days import day_samples
+from decnef.analysis.recording import Recording
+from decnef.simulation.brain import RESPONSE_S, response
+from decnef.trials import RoiRun
+from decnef.volume import Floats
+
+PLANTED_SHARE = 0.3  # of the localiser's difference between the classes
+_MIXED_VOLUMES = 300
+
+
+def null_copy(recording: Recording) -> Recording:
+    """Noise with each run's means, covariance and smoothness in time, and no trace of a trial."""
+    random = np.random.default_rng(0)
+    runs = tuple(_noise_like(run, random) for run in recording.runs)
+    return replace(recording, runs=runs, outputs=(), success={})
+
+
+def planted_copy(recording: Recording) -> Recording:
+    """Add a weak response in the wanted direction to a random half of the trials."""
+    keys = [key for key, _ in recording.trials()]
+    drawn = np.random.default_rng(0).permutation(len(keys)) % 2 == 0
+    success = dict(zip(keys, drawn.tolist(), strict=True))
+    pattern = PLANTED_SHARE * _wanted_difference(recording)
+    runs = []
+    for started, run in zip(recording.started, recording.runs, strict=True):
+        times_s, course = run.indices * run.tr_s, np.zeros(len(run.indices))
+        for number, trial in enumerate(run.trials, 1):
+            if success[started.run, started.attempt, number]:
+                span_s = [trial.onset_s, trial.onset_s + trial.duration_s + RESPONSE_S]
+                for row in range(*np.searchsorted(times_s, span_s)):
+                    course[row] += response(trial, times_s[row])
+        runs.append(replace(run, values=run.values + np.outer(course, pattern)))
+    return replace(recording, runs=tuple(runs), outputs=(), success=success)
+
+
+def _noise_like(run: RoiRun, random: np.random.Generator) -> RoiRun:
+    kept = run.values[run.usable]
+    if len(kept) < 3:
+        return replace(run, usable=np.zeros_like(run.usable))
+    residuals = signal.detrend(kept, axis=0)
+    memory = np.vdot(residuals[1:], residuals[:-1]) / (np.vdot(residuals, residuals) + 1e-12)
+    rows = residuals[random.permutation(len(kept))[:_MIXED_VOLUMES]]
+    mix = random.standard_normal((len(run.indices), len(rows)))
+    mix[1:] *= np.sqrt(1 - memory**2)
+    mix = signal.lfilter([1], [1, -memory], mix, axis=0)
+    return replace(run, values=kept.mean(axis=0) + mix @ rows / np.sqrt(len(rows)))
+
+
+def _wanted_difference(recording: Recording) -> Floats:
+    """In raw intensities."""
+    decoder, scorer = recording.decoder, recording.scorer
+    samples = day_samples(decoder, decoder.runs, "raw")
+    wanted = (samples.labels == scorer.target) == (scorer.feedback.direction == "up")
+    difference: Floats = samples.patterns[wanted].mean(0) - samples.patterns[~wanted].mean(0)
+    return difference

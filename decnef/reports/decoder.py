@@ -1,0 +1,136 @@
+"""The report of a decoder: is it good enough to give feedback with?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from decnef.analysis.days import ablation
+from decnef.analysis.diagnostics import Diagnostics, diagnose
+from decnef.decoder import Decoder
+from decnef.reports import decoder_figures as figures
+from decnef.reports.methods import decoder_facts, write_methods
+from decnef.reports.page import Page, counted, listed
+from decnef.store.decoders import decoder_id, load_decoder
+from decnef.store.session import Session
+
+
+def decoder_page(
+    folder: Path, permutations: int | None = None, days: Sequence[Session] = ()
+) -> Page:
+    decoder = load_decoder(folder)
+    found = diagnose(decoder, permutations, days)
+    page = Page("Decoder report", " against ".join(decoder.classes), decoder.simulated)
+    page.subtitle = (
+        f"{folder.resolve().name} · {decoder.protocol.classifier.kind} · "
+        f"{counted(len(decoder.runs), 'localiser run')} · fingerprint {decoder_id(decoder)}"
+    )
+    _accuracy(page, decoder, found)
+    page.section("Weights")
+    positive = f"Red voxels raise the probability of {decoder.classes[0]} and blue ones lower it."
+    caption = (
+        "The ROI. This classifier has no weight for each voxel."
+        if decoder.weights is None
+        else f"{positive} Weights say how the decoder works, not where the brain responds."
+    )
+    with page.figure("weights", caption, 2.8) as figure:
+        figures.weights(figure, decoder)
+    _calibration(page, found)
+    _days(page, found, bool(days))
+    _quality(page, decoder)
+    write_methods(page, decoder_facts(decoder, decoder.protocol))
+    return page
+
+
+def _accuracy(page: Page, decoder: Decoder, found: Diagnostics) -> None:
+    summary, needed = found.summary.to_dict("records")[0], decoder.protocol.training.go_auc
+    go = summary["auc"] > needed
+    if not go:
+        remedy = "Check the ROI and the motion below, or record more localiser runs."
+        page.banners.append((f"The held-out AUC does not exceed {needed:g}. {remedy}", "bad"))
+    page.card(f"verdict: needs AUC > {needed:g}", "Go" if go else "No-go", "good" if go else "bad")
+    page.card("held-out AUC", summary["auc"])
+    page.card("held-out F1", summary["f1"])
+    page.card("accuracy", summary["accuracy"])
+    page.card(f"samples in {summary['trials']} trials", summary["samples"])
+    page.card("voxels", len(decoder.roi))
+    page.section("Accuracy")
+    fold = "run" if len(decoder.runs) > 1 else "block of trials"
+    page.text(
+        f"Each {fold} is scored by a decoder trained on the others, with {decoder.classes[0]} as "
+        "the positive class. Runs are normalised whole here; live, only the past is known, which "
+        "can cost some accuracy."
+    )
+    with page.figure("accuracy", f"F1 in each held-out {fold}, and all of them together.") as fig:
+        figures.accuracy(fig, found, fold)
+    page.save("summary", found.summary)
+    page.save("folds", found.folds)
+    page.save("confusion", found.confusion.reset_index(names="true class \\ predicted"))
+    if found.permutations.empty:
+        page.text("The permutation test was not run. `decnef report --permutations 999` adds it.")
+        return
+    caption = (
+        f"Held-out AUC under {len(found.permutations)} shuffles of whole trials' labels within "
+        f"their runs: p = {summary['permutation_p']:.3g}."
+    )
+    with page.figure("permutations", caption, 2.1) as figure:
+        figures.permutations(figure, found)
+    page.save("permutations", found.permutations)
+
+
+def _calibration(page: Page, found: Diagnostics) -> None:
+    page.section("Calibration")
+    tests = found.fit_tests
+    failed = list(tests.test[tests.p < 0.05 / len(tests)])
+    verdict = (
+        f"They do not fit the labels ({listed(failed)}): read scores as ranks, not as chances."
+        if failed
+        else "No test rejects them, though with few trials only a gross misfit would show."
+    )
+    page.text(f"A trial's probability is the mean over its held-out volumes. {verdict}")
+    caption = (
+        "Left: how often the first class was true, against its probability, with 95% intervals. "
+        "Middle and right: under a right model, time-rescaled intervals stay in the 95% band."
+    )
+    with page.figure("calibration", caption, 3.3) as figure:
+        figures.calibration(figure, found)
+    page.table("fit_tests", tests, "Goodness of fit. The verdict corrects for the number of tests.")
+    page.save("reliability", found.reliability)
+
+
+def _days(page: Page, found: Diagnostics, real_days: bool) -> None:
+    if found.days.empty:
+        return
+    page.section("Across days" if real_days else "Across runs")
+    if not real_days:
+        page.text("Runs stand in for days here. Add labelled sessions of other days with --day.")
+    caption = (
+        "Accuracy when trained on one and tested on another: with raw intensities, z-scored "
+        "within each, and also smoothed in time. The diagonal is cross-validated."
+    )
+    with page.figure("days", caption, 3.4) as figure:
+        figures.days(figure, found.days)
+    page.table("ablation", ablation(found.days), "Means off the diagonal.")
+    page.save("days", found.days)
+
+
+def _quality(page: Page, decoder: Decoder) -> None:
+    page.section("Data quality")
+    warmup = decoder.protocol.timing.warmup_volumes
+    rows = [
+        {
+            "run": number,
+            "trials": sum(trial.trial_type in decoder.classes for trial in run.trials),
+            "volumes": len(run.indices),
+            "rejected": int((~run.usable).sum()),
+            "missing": int(run.indices[-1]) + 1 - warmup - len(run.indices),
+            "largest shift (mm)": np.linalg.norm(run.motion[:, :3], axis=1).max(),
+            "largest turn (°)": np.degrees(np.abs(run.motion[:, 3:]).max()),
+        }
+        for number, run in enumerate(decoder.runs, 1)
+    ]
+    if any(run.motion.any() for run in decoder.runs):
+        with page.figure("motion", "Head position against the reference.", 3.2) as figure:
+            figures.motion(figure, decoder)
+    page.table("quality", pd.DataFrame(rows), "Volumes after the warm-up.")

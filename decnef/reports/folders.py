@@ -1,0 +1,44 @@
+"""From folders on disk to the report that fits them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from decnef.analysis.sessions import SessionTables, find_sessions, is_decoder
+from decnef.errors import DecnefError
+from decnef.files import require_new
+from decnef.reports.page import REPORT, Page
+from decnef.store.session import is_session
+
+
+def write_report(
+    paths: Sequence[Path],
+    out: Path | None = None,
+    permutations: int | None = None,
+    days: Sequence[Path] = (),
+) -> Path:
+    """For a decoder, a session, several sessions or a study folder. Returns the HTML file."""
+    if out is None and len(paths) != 1:
+        raise DecnefError("A report of several folders needs a folder of its own. Give --out.")
+    if out and not (out / REPORT).exists():
+        require_new(out)
+    if len(paths) == 1 and is_decoder(paths[0]):
+        # Its statistics and brain maps are slow to import, and a session needs neither.
+        from decnef.reports.decoder import decoder_page
+
+        return decoder_page(paths[0], permutations, find_sessions(days)).write(out or paths[0])
+    if permutations is not None or days:
+        raise DecnefError("--permutations and --day are for a decoder's report. Leave them out.")
+    return _sessions_page(paths).write(out or paths[0])
+
+
+def _sessions_page(paths: Sequence[Path]) -> Page:
+    from decnef.reports.session import session_page
+    from decnef.reports.study import study_page
+
+    sessions = find_sessions(paths)
+    feedback = [session for session in sessions if session.header.decoder_id]
+    if len(feedback or sessions) == 1 or (len(paths) == 1 and is_session(paths[0])):
+        return session_page(SessionTables((feedback or sessions)[0]))
+    if not feedback:
+        raise DecnefError(f"{paths[0]}: there are only localisers. Report on one at a time.")
+    return study_page(feedback)

@@ -1,0 +1,67 @@
+"""The report of a comparison of protocols."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from decnef.analysis.surrogates import PLANTED_SHARE
+from decnef.analysis.sweep import MAX_DRIFT, MAX_INFLATION, Sweep
+from decnef.reports.page import Page, counted
+from decnef.reports.style import BAD, NULL, STATIC, legend_below
+
+_MOST_DRAWN = 40
+_TRUTHS = {
+    "simulation": "The simulation knows which trials held the target state.",
+    "trial types": "A trial counts as a success when its trial type is the wanted one.",
+    "planted": (
+        "Nobody knows which real feedback trials held the target state. So for contingency, "
+        f"{PLANTED_SHARE:.0%} of the localiser's class difference was planted in a random half of "
+        "the trials. That shows what a protocol loses of the decoder's own pattern; it cannot "
+        "show what it gains by learning a personal one."
+    ),
+}
+
+
+def sweep_page(found: Sweep) -> Page:
+    ranking, cells = found.ranking, found.cells
+    page = Page(
+        "Protocol comparison", counted(len(ranking), "protocol"), bool(cells.simulated.any())
+    )
+    page.subtitle = f"Ranked first: {ranking.protocol[0]}"
+    page.banners.append((found.caveat, "plain"))
+    page.card("participants", cells.participant.nunique())
+    page.card("contingency of the first", ranking.contingency[0])
+    page.card("protocols within the limits", f"{ranking.within_limits.sum()} of {len(ranking)}")
+    page.section("Ranking")
+    page.text(
+        "Contingency is the AUC with which feedback tells trials that held the target state from "
+        "those that did not. Inflation is what the protocol adds to the mean score on null data. "
+        "Drift is the fall in held-out localiser F1; the guarded rule steers by it, so there it "
+        f"is no independent check. Protocols with inflation up to {MAX_INFLATION:g} and drift up "
+        f"to {MAX_DRIFT:g} come first, in order of contingency."
+    )
+    for truth in cells.truth.unique():
+        page.text(_TRUTHS[truth])
+    drawn = ranking[:_MOST_DRAWN]
+    caption = "By rank. Large dots are means over participants, small ones single sessions."
+    with page.figure("ranking", caption, 1.4 + 0.3 * len(drawn)) as figure:
+        _draw(figure, drawn, cells)
+    page.table("ranking", ranking, "Means over participants; se is the standard error.")
+    page.table("cells", cells, "Each protocol on each session.", folded=True)
+    return page
+
+
+def _draw(figure: Figure, ranking: pd.DataFrame, cells: pd.DataFrame) -> None:
+    panels = figure.subplots(1, 3, sharey=True)
+    ranks = cells.protocol.map(ranking.set_index("protocol")["rank"])
+    limits = {"contingency": 0.5, "inflation": MAX_INFLATION, "drift": MAX_DRIFT}
+    for axes, (column, limit) in zip(panels, limits.items(), strict=True):
+        axes.axvline(limit, color=NULL, linestyle="--", linewidth=0.9, label="chance or limit")
+        axes.plot(cells[column], ranks, "o", color=NULL, alpha=0.45, markersize=3)
+        for within, own in ranking.groupby("within_limits"):
+            name, colour = ("within the limits", STATIC) if within else ("past a limit", BAD)
+            axes.plot(own[column], own["rank"], "o", color=colour, markersize=8, label=name)
+        axes.set(title=column.capitalize())
+    names = [name if len(name) < 50 else f"…{name[-48:]}" for name in ranking.protocol]
+    panels[0].set_yticks(ranking["rank"], names)
+    panels[0].set_ylim(len(ranking) + 0.6, 0.4)
+    legend_below(figure)
