@@ -11,10 +11,8 @@ import numpy as np
 from decnef.errors import DecnefError
 from decnef.extras import require_extra
 from decnef.preprocessing.field import Field, columns
-from decnef.preprocessing.geometry import canonical, same_grid, transform, voxel_size_mm
+from decnef.preprocessing.geometry import RAS_TO_LPS, canonical, same_grid, transform, voxel_size_mm
 from decnef.volume import Floats, Image
-
-RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 class Volreg:

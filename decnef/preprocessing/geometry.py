@@ -7,6 +7,7 @@ import numpy as np
 from decnef.volume import Bools, Floats, Image
 
 HEAD_RADIUS_MM = 50.0
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def transform(matrix: Floats, points: Floats) -> Floats:

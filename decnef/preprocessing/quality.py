@@ -44,7 +44,9 @@ class Probes:
             textured = head & (data != 0)
             chosen = textured if data[textured].std() > 0.2 * data[textured].mean() else chosen
         voxels = np.argwhere(chosen.T)[:, ::-1]
-        self.voxels = voxels[np.linspace(0, len(voxels) - 1, min(len(voxels), MAX_PROBES), dtype=int)]
+        self.voxels = voxels[
+            np.linspace(0, len(voxels) - 1, min(len(voxels), MAX_PROBES), dtype=int)
+        ]
         self.points_mm = transform(reference.affine, self.voxels)
         self.values = data[tuple(self.voxels.T)].astype(np.float64)
 

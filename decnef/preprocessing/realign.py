@@ -47,7 +47,9 @@ class Template:
     def __init__(self, reference: Image, centre_mm: Floats, level: Level) -> None:
         self._level, self._centre_mm = level, centre_mm
         smooth = Field.of(reference).blurred(level.sigma_mm)
-        points = _informative_points(_worth(reference, smooth, level), reference.affine, level.points)
+        points = _informative_points(
+            _worth(reference, smooth, level), reference.affine, level.points
+        )
         self._points = columns(points)
         values, _ = smooth.linear(np.eye(4), self._points)
         gradient = _gradient(smooth, self._points)

@@ -16,24 +16,24 @@ WRONG_SPACE = (
 )
 
 
-def place_mask(mask: Image, reference: Image) -> Ints:
+def place_mask(mask: Image, reference: Image, remedy: str = WRONG_SPACE) -> Ints:
     """The reference's voxels (voxels, 3) that the mask covers by half or more.
 
     They are ordered by position in the head, whatever the voxel order of either file.
     """
-    chosen = _members(mask)
+    chosen = members(mask)
     upright = canonical(reference)
     to_reference = np.linalg.inv(upright.affine) @ mask.affine
-    members = np.argwhere(chosen)
+    listed = np.argwhere(chosen)
     # A sample is enough to tell where the mask lies.
-    landed = transform(to_reference, members[:: len(members) // 100_000 + 1])
+    landed = transform(to_reference, listed[:: len(listed) // 100_000 + 1])
     seen = within(landed, upright.data.shape).mean()
     if seen < 0.5:
         raise DecnefError(
-            f"{1 - seen:.0%} of the mask lies outside the images' field of view. {WRONG_SPACE}"
+            f"{1 - seen:.0%} of the mask lies outside the images' field of view. {remedy}"
         )
 
-    voxels = _covered(chosen, members, to_reference, upright.data.shape)
+    voxels = _covered(chosen, listed, to_reference, upright.data.shape)
     if len(voxels) == 0:
         raise DecnefError("the mask fills no voxel of the images by half. Use a larger mask.")
     if len(voxels) > MAX_ROI_VOXELS:
@@ -43,24 +43,24 @@ def place_mask(mask: Image, reference: Image) -> Ints:
         )
     data = finite(upright.data)
     if shows_anatomy(data) and (on_head := head_mask(data)[tuple(voxels.T)].mean()) < 0.25:
-        raise DecnefError(f"{1 - on_head:.0%} of the mask lies outside the head. {WRONG_SPACE}")
+        raise DecnefError(f"{1 - on_head:.0%} of the mask lies outside the head. {remedy}")
     to_file_order = np.linalg.inv(reference.affine) @ upright.affine
     return np.rint(transform(to_file_order, voxels)).astype(np.int64)
 
 
-def _members(mask: Image) -> Bools:
+def members(mask: Image) -> Bools:
     """Every positive label of a whole-numbered mask; otherwise from half of the peak upwards."""
     values = finite(mask.data)
     peak = values.max(initial=0)
     if peak <= 0:
         raise DecnefError("the mask is empty. Give an image that is above zero inside the ROI.")
     labelled = np.abs(values - np.rint(values)).max() < 1e-3 and peak > 0.5
-    members: Bools = values >= (0.5 if labelled else peak / 2)
-    return members
+    chosen: Bools = values >= (0.5 if labelled else peak / 2)
+    return chosen
 
 
-def _covered(chosen: Bools, members: Ints, to_grid: Floats, shape: tuple[int, ...]) -> Ints:
-    bounds = zip(members.min(axis=0) - 0.5, members.max(axis=0) + 0.5, strict=True)
+def _covered(chosen: Bools, listed: Ints, to_grid: Floats, shape: tuple[int, ...]) -> Ints:
+    bounds = zip(listed.min(axis=0) - 0.5, listed.max(axis=0) + 0.5, strict=True)
     corners = transform(to_grid, np.array(list(product(*bounds))))
     low = np.clip(np.floor(corners.min(axis=0)), 0, shape).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0)) + 1, 0, shape).astype(int)
