@@ -1,5 +1,6 @@
 """`decnef replay`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,10 @@ def replay(
         assert decoder
         setup = replay_setup(load_decoder(decoder), settings, subject)
         result = replay_runs(setup, options.run_files(**runs), out)
-    print_runs(result.tables().trials)
+    tables = result.tables()
+    print_runs(tables.trials)
+    statuses = Counter(row["status"] for row in tables.volumes)
+    click.echo("Volumes: " + ", ".join(f"{count} {name}" for name, count in statuses.items()))
     click.echo(f"Saved the session in {out}")
 
 

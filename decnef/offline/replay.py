@@ -57,7 +57,7 @@ def replay_runs(setup: Setup, files: Sequence[RunFiles], out: Path) -> Session:
         for number, run in enumerate(runs, 1):
             started, ending = bracket(protocol, number, run.trials)
             yield started
-            yield from track(run.source.volumes(), f"Run {number}", run.source.n_volumes)
+            yield from track(run.volumes(), f"Run {number}", run.n_volumes)
             yield from ending
 
     return record_session(out, setup, inputs())

@@ -1,14 +1,15 @@
 """Recorded runs with their events, as users hand them in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from decnef.errors import DecnefError
-from decnef.scanner.source import Source, open_source
+from decnef.scanner.source import open_source
 from decnef.store.events import Columns, check_onsets, read_trials
 from decnef.trials import Trial
+from decnef.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,9 @@ class RunFiles:
 
 @dataclass(frozen=True)
 class RecordedRun:
-    files: RunFiles
-    source: Source
+    name: Path
+    volumes: Callable[[], Iterator[Volume]]
+    n_volumes: int
     trials: tuple[Trial, ...]
     tr_s: float
 
@@ -49,5 +51,5 @@ def open_runs(
         # Vendors store 2000 ms as 1999.9998, which would add up over a run.
         tr_s = round(tr_s, 5)
         check_onsets(run.events, trials, source.n_volumes * tr_s)
-        runs.append(RecordedRun(run, source, trials, tr_s))
+        runs.append(RecordedRun(run.bold, source.volumes, source.n_volumes, trials, tr_s))
     return runs

@@ -41,10 +41,20 @@ def read_localiser(
     if len({name.casefold() for name in classes}) < max(len(classes), 2):
         raise DecnefError("--classes needs two or more different names.")
     runs = open_runs(files, classes, protocol.timing.tr_s, protocol.localiser.trial_s)
-    for run in runs:
-        check_classes(run.files.events, run.trials, classes)
+    for given, run in zip(files, runs, strict=True):
+        check_classes(given.events, run.trials, classes)
+    return realign_localiser(runs, mask, classes, protocol, reference_file)
+
+
+def realign_localiser(
+    runs: Sequence[RecordedRun],
+    mask: Path,
+    classes: Sequence[str],
+    protocol: Protocol,
+    reference_file: Path | None = None,
+) -> Decoder:
     warmup = protocol.timing.warmup_volumes
-    reference = load_image(reference_file) if reference_file else _first_kept(runs[0], warmup)
+    reference = load_image(reference_file) if reference_file else first_kept(runs[0], warmup)
     mask_image = load_image(mask)
     try:
         roi = place_mask(mask_image, reference)
@@ -53,11 +63,11 @@ def read_localiser(
     sampler = Sampler(reference, roi, protocol.preprocessing)
     series = []
     for number, run in enumerate(runs, 1):
-        volumes = track(run.source.volumes(), f"Run {number}", run.source.n_volumes)
+        volumes = track(run.volumes(), f"Run {number}", run.n_volumes)
         series.append(sample_run(sampler, volumes, run.trials, run.tr_s, warmup))
         if series[-1].usable.sum() < max(len(series[-1].usable) / 2, 3):
             raise DecnefError(
-                f"{run.files.bold}: most volumes move too much or do not match the reference. "
+                f"{run.name}: most volumes move too much or do not match the reference. "
                 "Check that it is the same person and sequence, or leave the run out."
             )
     protocol = override(protocol, {"timing.tr_s": runs[0].tr_s})
@@ -124,10 +134,10 @@ def save_decoder(decoder: Decoder, metrics: Metrics, folder: Path) -> None:
         (scratch / "metrics.json").write_text(json.dumps(metrics, indent=1), encoding="utf-8")
 
 
-def _first_kept(run: RecordedRun, warmup: int) -> Image:
-    for volume in run.source.volumes():
+def first_kept(run: RecordedRun, warmup: int) -> Image:
+    for volume in run.volumes():
         if volume.index >= warmup:
             return Image(volume.data, volume.affine)
     raise DecnefError(
-        f"{run.files.bold}: no volume follows the {warmup} warm-up volumes. Give a whole run."
+        f"{run.name}: no volume follows the {warmup} warm-up volumes. Give a whole run."
     )

@@ -49,8 +49,11 @@ def write_maps(decoder: Decoder, folder: Path) -> None:
         weights = decoder.weights[:, :-1]
         images["weights"] = roi_image(decoder, weights[0] - weights[1:].mean(axis=0))
     for name, image in images.items():
-        data = np.asarray(image.data, dtype=np.float32)
-        nib.save(nib.Nifti1Image(data, image.affine), folder / f"{name}.nii.gz")
+        save_image(image, folder / f"{name}.nii.gz")
+
+
+def save_image(image: Image, path: Path) -> None:
+    nib.save(nib.Nifti1Image(np.asarray(image.data, dtype=np.float32), image.affine), path)
 
 
 def roi_image(decoder: Decoder, values: Floats) -> Image:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Literal
 
 from decnef.errors import DecnefError
-from decnef.files import read_text
+from decnef.files import read_text, replace_text
 from decnef.limits import MAX_TABLE_BYTES, MAX_TRIALS
+from decnef.store.tsv import tsv
 from decnef.trials import Trial
 
 _MISSING = {"", "n/a", "na", "nan", "none", "null", "undefined", "#n/a", "-"}
@@ -66,6 +67,11 @@ def read_trials(
     if not trials:
         raise DecnefError(f"{path}: there is no trial under the header. Add a row for each.")
     return tuple(sorted(trials, key=lambda trial: (trial.onset_s, trial.trial_type)))
+
+
+def write_events(path: Path, trials: Sequence[Trial]) -> None:
+    rows = [(trial.onset_s, trial.duration_s, trial.trial_type) for trial in trials]
+    replace_text(path, tsv([("onset", "duration", "trial_type"), *rows]))
 
 
 def check_onsets(path: Path, trials: Sequence[Trial], run_s: float) -> None:

@@ -1,0 +1,74 @@
+"""`decnef protocols`, `assign` and `unblind`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from decnef.cli.options import EXISTING, PATH, ListCommand
+from decnef.cli.printing import print_runs, print_table
+
+
+@click.command()
+@click.argument("protocol", required=False)
+@click.option("--keys", is_flag=True, help="Print the reference of all keys.")
+def protocols(protocol: str | None, keys: bool) -> None:
+    """List the bundled protocols, or validate PROTOCOL and print it to copy and edit."""
+    from decnef.files import read_text
+    from decnef.limits import MAX_PROTOCOL_BYTES
+    from decnef.protocol.load import bundled_names, load_protocol, protocol_path
+    from decnef.protocol.reference import reference
+
+    if keys:
+        click.echo(reference(), nl=False)
+    elif protocol:
+        load_protocol(protocol)
+        click.echo(read_text(protocol_path(protocol), MAX_PROTOCOL_BYTES), nl=False)
+    else:
+        print_table(
+            [
+                {
+                    "protocol": found.name,
+                    "rule": found.adaptation.rule,
+                    "threshold": found.adaptation.threshold,
+                    "schedule": " ".join(found.schedule),
+                }
+                for found in map(load_protocol, bundled_names())
+            ]
+        )
+
+
+@click.command(cls=ListCommand)
+@click.option("--subjects", multiple=True, required=True, metavar="ID ...", help="In scan order.")
+@click.option(
+    "--groups",
+    multiple=True,
+    required=True,
+    metavar="real yoked random opposite ...",
+    type=click.Choice(["real", "yoked", "random", "opposite"]),
+)
+@click.option("--out", required=True, type=PATH, metavar="KEY")
+def assign(subjects: tuple[str, ...], groups: Any, out: Path) -> None:
+    """Randomise participants to groups, and write the key for a blinded study."""
+    from decnef.store.study_key import randomise, save_key
+
+    save_key(randomise(subjects, groups), out)
+    click.echo(f"Saved {out}. Keep a copy: without it the real scores cannot be opened.")
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, required=True, type=EXISTING)
+@click.option("--key", required=True, type=EXISTING)
+def unblind(sessions: tuple[Path, ...], key: Path) -> None:
+    """Open blinded sessions for good. Each one's journal records when."""
+    from decnef.store.study_key import load_key
+    from decnef.study import blinding
+
+    for folder in sessions:
+        session = blinding.unblind(folder, load_key(key))
+        assert session.assigned
+        click.echo(f"{folder}: group {session.assigned.group}, target {session.assigned.target}")
+        print_runs(session.tables().trials)
+
+
+COMMANDS = (protocols, assign, unblind)

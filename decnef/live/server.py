@@ -1,0 +1,120 @@
+"""The display link: one JSON message a line over TCP. No client can make the session wait."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import BoundedSemaphore, Thread
+
+from pydantic import TypeAdapter, ValidationError
+
+from decnef.access import Access
+from decnef.errors import DecnefError
+from decnef.limits import MAX_CLIENTS, MAX_MESSAGE_BYTES, MAX_MESSAGES_PER_S
+from decnef.link import AnyFromDisplay, FromDisplay, Hello, Message, Refusal
+
+MAX_UNSENT = 5000
+HELLO_WITHIN_S = 5.0
+
+
+class Peer:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
+        self.writer = Thread(target=self._write, daemon=True)
+        self.writer.start()
+
+    def send(self, message: Message) -> None:
+        if self._unsent.qsize() > MAX_UNSENT:
+            self._hang_up()
+        else:
+            self._unsent.put(message.model_dump_json().encode() + b"\n")
+
+    def close(self) -> None:
+        """Hang up once all is sent."""
+        self._unsent.put(None)
+
+    def _write(self) -> None:
+        with suppress(OSError):
+            while line := self._unsent.get():
+                self._connection.sendall(line)
+        self._hang_up()
+        self._connection.close()
+
+    def _hang_up(self) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+
+# From the server's threads: a message with its time of arrival. None says that the peer has left.
+Deliver = Callable[[Peer, Hello | FromDisplay | None, float], None]
+
+
+class LinkServer:
+    def __init__(self, listener: socket.socket, access: Access, deliver: Deliver) -> None:
+        self._listener = listener
+        self._access = access
+        self._deliver = deliver
+        self._places = BoundedSemaphore(MAX_CLIENTS)
+        self._messages: TypeAdapter[FromDisplay] = TypeAdapter(AnyFromDisplay)
+        Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        while self._listener.fileno() >= 0:
+            with suppress(OSError):
+                connection, address = self._listener.accept()
+                if self._places.acquire(blocking=False):
+                    Thread(target=self._serve, args=(connection, address[0]), daemon=True).start()
+                else:
+                    connection.close()
+
+    def _serve(self, connection: socket.socket, address: str) -> None:
+        peer = Peer(connection)
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.settimeout(HELLO_WITHIN_S)
+            lines = _lines(connection)
+            self._deliver(peer, self._greet(next(lines, b""), address), time.time())
+            connection.settimeout(None)
+            for line in lines:
+                try:
+                    self._deliver(peer, self._messages.validate_json(line), time.time())
+                except ValidationError as error:
+                    problem = error.errors()[0]
+                    where = ".".join(map(str, problem["loc"]))
+                    peer.send(Refusal(message=f"Bad message: {where} {problem['msg']:.200}"))
+        except (DecnefError, OSError) as error:
+            peer.send(Refusal(message=str(error), fatal=isinstance(error, DecnefError)))
+        finally:
+            self._deliver(peer, None, time.time())
+            peer.close()
+            self._places.release()
+
+    def _greet(self, line: bytes, address: str) -> Hello:
+        try:
+            hello = Hello.model_validate_json(line)
+        except ValidationError as error:
+            # This also turns away a web page, whose first line can only be an HTTP request.
+            raise DecnefError('The first line must be {"type": "hello"}.') from error
+        if not self._access.admits(address, hello.token):
+            raise DecnefError("Wrong or missing token. Use the one that `decnef run` printed.")
+        return hello
+
+
+def _lines(connection: socket.socket) -> Iterator[bytes]:
+    second, count = 0, 0
+    with connection.makefile("rb") as stream:
+        while line := stream.readline(MAX_MESSAGE_BYTES + 1):
+            if len(line) > MAX_MESSAGE_BYTES:
+                raise DecnefError(f"A message is past the limit of {MAX_MESSAGE_BYTES} bytes.")
+            now = int(time.monotonic())
+            second, count = now, count + 1 if now == second else 1
+            if count > MAX_MESSAGES_PER_S:
+                raise DecnefError(f"Past the limit of {MAX_MESSAGES_PER_S} messages a second.")
+            yield line

@@ -1,0 +1,69 @@
+"""Keeps the participant's window running on this computer."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from decnef.errors import DecnefError
+from decnef.extras import has_extra, require_extra
+
+MAX_STARTS = 10
+FAREWELL_WAIT_S = 5.0
+
+
+def can_open_window() -> bool:
+    return has_extra("display") and (sys.platform != "linux" or bool(os.environ.get("DISPLAY")))
+
+
+def require_window() -> None:
+    require_extra("display", "The participant's window")
+    if not can_open_window():
+        raise DecnefError(
+            "There is no screen for the participant's window. Use --headless, or "
+            "--external-display if it runs on another computer."
+        )
+
+
+class WindowProcess:
+    """Restarts a window that crashed. One that outlived a killed session keeps its lock."""
+
+    def __init__(self, folder: Path, options: Sequence[str], token: str) -> None:
+        self.log = folder / "display.log"
+        self._lock = folder / ".display.lock"
+        self._command = [sys.executable, "-m", "decnef", "display", *options]
+        self._environment = os.environ | {"DECNEF_TOKEN": token}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._starts = 0
+
+    @property
+    def has_exited(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
+    def keep_alive(self) -> None:
+        closed_or_running = self._process and not self._process.poll()
+        if closed_or_running or self._starts >= MAX_STARTS:
+            return
+        with suppress(Timeout, OSError):
+            FileLock(self._lock).acquire(blocking=False).lock.release()
+            with self.log.open("ab") as log:
+                self._starts += 1
+                self._process = subprocess.Popen(
+                    [*self._command, "--lock", str(self._lock)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    env=self._environment,
+                )
+
+    def close(self) -> None:
+        if self._process:
+            try:
+                self._process.wait(FAREWELL_WAIT_S)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()

@@ -1,0 +1,1 @@
+"""Whole visits: the live session wired to its console, window and earlier days."""

@@ -1,0 +1,119 @@
+"""A whole study on a synthetic participant, through real DICOM files and the live session."""
+
+import math
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from threading import Condition
+
+from decnef.decoder import Decoder
+from decnef.link import Status
+from decnef.live.loop import WINDOW_START_S
+from decnef.live.opening import Enrolment, open_feedback
+from decnef.live.task import FeedbackTask
+from decnef.offline.runs import RunFiles
+from decnef.offline.training import Metrics, fit_decoder, read_localiser, save_decoder
+from decnef.progress import track
+from decnef.protocol.load import load_protocol, neighbours, override
+from decnef.protocol.schema import Protocol
+from decnef.protocol.timing import plan_run
+from decnef.records import FeedbackSent, Record
+from decnef.simulation.emulator.player import play
+from decnef.simulation.participant import CLASSES, Participant, make_participant
+from decnef.simulation.session import contingency
+from decnef.store.decoders import save_image
+from decnef.store.events import write_events
+from decnef.store.session import Session
+from decnef.store.tables import Row
+from decnef.study.visit import Room, conduct
+from decnef.volume import Floats, Volume
+
+SPEED = 30.0
+# Short runs, with a disk that stays long enough to be seen at this speed.
+_SHORTER = {
+    "localiser.runs": 3,
+    "timing.baseline_volumes": 10,
+    "timing.trials_per_run": 10,
+    "timing.feedback_s": 7.5,
+    "timing.rest_s": 4.0,
+}
+
+
+class Demo:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._protocol: Protocol = override(load_protocol(), _SHORTER)
+        self._participant: Participant = make_participant("personal", level="image")
+        self._changed = Condition()
+        self._status = Status()
+        self._over = False
+
+    def train(self) -> tuple[Decoder, Metrics]:
+        participant, files = self._participant, []
+        with tempfile.TemporaryDirectory() as scratch:
+            for number in range(1, self._protocol.localiser.runs + 1):
+                run = participant.localiser_run(self._protocol, number)
+                files.append(RunFiles(Path(scratch, f"{number}"), Path(scratch, f"{number}.tsv")))
+                volumes = track(run.volumes, f"Scanning localiser run {number}", run.n_volumes)
+                play(volumes, files[-1].bold, tr_s=participant.tr_s, speed=math.inf, triggers=False)
+                write_events(files[-1].events, run.trials)
+            mask = Path(scratch, "mask.nii")
+            save_image(participant.mask, mask)
+            localiser = read_localiser(files, mask, CLASSES, self._protocol)
+        decoder, metrics = fit_decoder(replace(localiser, simulated=True))
+        save_decoder(decoder, metrics, self._folder / "decoder")
+        participant.meet(decoder)
+        return decoder, metrics
+
+    def run(self, decoder: Decoder, headless: bool) -> Session:
+        room = Room(self._folder / "scanner", frozenset(), headless=headless, windowed=True)
+        room.watch.mkdir()
+        out = self._folder / "session"
+        session = open_feedback(out, decoder, self._protocol, Enrolment("demo"), room.present)
+        with ThreadPoolExecutor(1) as scanner:
+            scanning = scanner.submit(self._scan, room)
+            try:
+                conduct(session, FeedbackTask(), room, neighbours(None), [self])
+            finally:
+                self._over = True
+                self.show(self._status)
+            scanning.result()
+        return Session(out)
+
+    def contingencies(self, trials: list[Row]) -> tuple[float, float]:
+        """Of the adapted and of the frozen decoder, over the co-adapted runs."""
+        truth = {(done.run, done.trial): done.success for done in self._participant.truth}
+        scored = [
+            row | {"success": truth[row["run"], row["trial"]]}
+            for row in trials
+            if row["mode"] == "adaptive" and row["feedback"] is not None
+        ]
+        return contingency(scored), contingency(scored, "feedback_frozen")
+
+    def observe(self, record: Record) -> None:
+        if isinstance(record, FeedbackSent) and record.final:
+            self._participant.show(record.run, record.trial, record.score)
+
+    def show(
+        self, status: Status, volume: Volume | None = None, pose: Floats | None = None
+    ) -> None:
+        with self._changed:
+            self._status = status
+            self._changed.notify()
+
+    def _scan(self, room: Room) -> None:
+        """Play the operator: start the scanner whenever the session and its window are ready."""
+        tr_s = self._participant.tr_s
+        plan = plan_run(self._protocol, tr_s)
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._over or self._status.phase == "waiting")
+                self._changed.wait_for(
+                    lambda: self._over or room.headless or self._status.displays, WINDOW_START_S
+                )
+            if self._over:
+                return
+            volumes = self._participant.feedback_run(self._status.run, plan.trials, plan.n_volumes)
+            play(takewhile(lambda _: not self._over, volumes), room.watch, tr_s=tr_s, speed=SPEED)

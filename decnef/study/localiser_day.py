@@ -1,0 +1,118 @@
+"""A localiser from first scan to decoder. The mask is fitted while the later runs are scanned."""
+
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from decnef.errors import DecnefError
+from decnef.extras import require_extra
+from decnef.link import Status
+from decnef.live.localiser import LocaliserTask, shown_trials
+from decnef.live.opening import open_session
+from decnef.offline import training
+from decnef.offline.runs import RecordedRun
+from decnef.protocol.schema import Protocol
+from decnef.records import Record, RunEnded, RunStarted, VolumeStored
+from decnef.store.decoders import save_image
+from decnef.store.events import write_events
+from decnef.store.session import Session, Setup, is_session
+from decnef.study.visit import Room, check_room, conduct
+from decnef.volume import Floats, Volume
+
+REFERENCE = "reference.nii.gz"
+MASK = "mask.nii.gz"
+
+
+@dataclass(frozen=True)
+class MaskChoice:
+    """`native` is used as it is; without it, `mni` is fitted to today's head."""
+
+    native: Path | None
+    mni: str
+    anatomy: Path | None
+
+
+def localiser_day(
+    out: Path, task: LocaliserTask, protocol: Protocol, room: Room, mask: MaskChoice
+) -> training.Metrics | None:
+    """Returns None if interrupted. On a finished session without a decoder, only trains."""
+    if protocol.timing.tr_s is None:
+        raise DecnefError("A localiser needs the TR to plan its runs. Give --tr.")
+    if mask.native is None:
+        require_extra("mask", "Fitting a mask")
+    if is_session(out) and Session(out).is_finished and not (out / "decoder").exists():
+        session = Session(out)
+        _fit_mask(session, mask)
+    else:
+        check_room(room, protocol, out, task.pictures)
+        setup = Setup("localiser", protocol, protocol.timing.tr_s, subject=task.subject)
+        session = open_session(out, setup, room.present)
+        with ThreadPoolExecutor(1) as thread:
+            between_runs = _BetweenRuns(session, mask, thread)
+            if not conduct(session, task, room, {}, [between_runs]):
+                return None
+            between_runs.wait()
+    runs, classes = _save_runs(session), list(task.pictures)
+    roi = mask.native or out / MASK
+    localiser = training.realign_localiser(runs, roi, classes, protocol, out / REFERENCE)
+    decoder, metrics = training.fit_decoder(localiser)
+    training.save_decoder(decoder, metrics, out / "decoder")
+    return metrics
+
+
+class _BetweenRuns:
+    def __init__(self, session: Session, mask: MaskChoice, thread: ThreadPoolExecutor) -> None:
+        self._session, self._mask, self._thread = session, mask, thread
+        self._fitting: Future[None] | None = None
+
+    def observe(self, record: Record) -> None:
+        if isinstance(record, RunEnded) and record.outcome == "complete":
+            self._thread.submit(_save_runs, self._session)
+            self._fitting = self._fitting or self._thread.submit(
+                _fit_mask, self._session, self._mask
+            )
+
+    def show(self, status: Status, volume: Volume | None, pose: Floats) -> None:
+        pass
+
+    def wait(self) -> None:
+        if self._fitting:
+            self._fitting.result()
+
+
+def _save_runs(session: Session) -> list[RecordedRun]:
+    """Write the events of each run's last complete attempt, and the reference if it is new."""
+    started = {(run.run, run.attempt): run for run in session.of_type(RunStarted)}
+    lengths = {(r.run, r.attempt): r.index + 1 for r in session.of_type(VolumeStored) if r.used}
+    attempts = {r.run: r.attempt for r in session.of_type(RunEnded) if r.outcome == "complete"}
+    runs = []
+    for key in attempts.items():
+        events = session.folder / f"run-{key[0]}_events.tsv"
+        trials = tuple(shown_trials(session, started[key]))
+        write_events(events, trials)
+        volumes = partial(session.volumes, *key)
+        runs.append(RecordedRun(events, volumes, lengths[key], trials, session.header.tr_s))
+    if not (session.folder / REFERENCE).exists():
+        reference = training.first_kept(runs[0], session.header.protocol.timing.warmup_volumes)
+        save_image(reference, session.folder / REFERENCE)
+    return runs
+
+
+def _fit_mask(session: Session, mask: MaskChoice) -> None:
+    """In a process of its own, which cannot hold up volumes or take the session down."""
+    folder = session.folder
+    if mask.native or (folder / MASK).exists():
+        return
+    _save_runs(session)
+    command = [sys.executable, "-m", "decnef", "mask", f"--bold={folder / REFERENCE}"]
+    command += [f"--anat={mask.anatomy}"] if mask.anatomy else []
+    command += [f"--out={folder / MASK}", "--", mask.mni]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise DecnefError(
+            f"{result.stderr.strip().removeprefix('Error: ')} The runs are saved: repeat this "
+            "command with --anat or --mask to train on them."
+        )

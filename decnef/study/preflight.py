@@ -1,0 +1,148 @@
+"""Checks before the participant goes in. Each changes nothing, and says how to mend a failure."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+import numpy as np
+
+from decnef.decoding.metrics import cross_validate
+from decnef.engine.fitted import fitted
+from decnef.errors import DecnefError
+from decnef.live.serial_triggers import SerialTriggers
+from decnef.live.window_process import require_window
+from decnef.offline.recorder import start_engine
+from decnef.offline.replay import replay_setup
+from decnef.protocol.load import load_protocol
+from decnef.protocol.timing import plan_run
+from decnef.scanner.snapshot import snapshot
+from decnef.store.decoders import load_decoder
+from decnef.store.session import Setup
+from decnef.study.window_probe import probe_window
+
+
+class Skipped(Exception):
+    pass
+
+
+@dataclass
+class Preflight:
+    decoder: Path
+    watch: Path
+    out: Path
+    protocol: str | None
+    headless: bool
+    trigger_wait_s: float
+    _pressed: bool | None = None  # None until a window has listened for the key
+
+    def run(self) -> Iterator[tuple[str, str, str]]:
+        """(name, "ok" | "skipped" | "FAILED", detail) for each check."""
+        checks: dict[str, Callable[[], str]] = {
+            "folder": self._folder,
+            "decoder": self._decoder,
+            "mask": self._mask,
+            "protocol": self._protocol,
+            "disk": self._disk,
+            "display": self._display,
+            "trigger": self._trigger,
+        }
+        for name, check in checks.items():
+            try:
+                yield name, "ok", check()
+            except Skipped as reason:
+                yield name, "skipped", str(reason)
+            except (DecnefError, OSError) as error:
+                yield name, "FAILED", str(error)
+
+    @cached_property
+    def _setup(self) -> Setup:
+        try:
+            return replay_setup(load_decoder(self.decoder), load_protocol(self.protocol))
+        except DecnefError as error:
+            raise Skipped("needs a sound decoder and protocol") from error
+
+    def _folder(self) -> str:
+        if not self.watch.is_dir():
+            raise DecnefError(f"{self.watch} is not a folder. Mount the share or correct --watch.")
+        next(self.watch.iterdir(), None)
+        return f"readable; its {len(snapshot(self.watch))} earlier files will be ignored"
+
+    def _decoder(self) -> str:
+        decoder = load_decoder(self.decoder)
+        protocol = decoder.protocol
+        auc = cross_validate(protocol.classifier, fitted(decoder, protocol).samples).auc
+        if auc <= protocol.training.go_auc:
+            raise DecnefError(
+                f"its held-out AUC is {auc:.2f}, not above {protocol.training.go_auc:.2f}. "
+                "Check the mask and the events, or record more localiser runs."
+            )
+        return f"{' / '.join(decoder.classes)}, held-out AUC {auc:.2f}, TR {decoder.tr_s:g} s"
+
+    def _mask(self) -> str:
+        decoder = self._setup.decoder
+        assert decoder
+        live = float(np.mean(decoder.runs[0].values.std(axis=0) > 0))
+        if live < 0.5:
+            raise DecnefError(
+                f"only {live:.0%} of the ROI has signal. Make the mask again, and retrain."
+            )
+        return f"{len(decoder.roi)} voxels, {live:.0%} with signal"
+
+    def _protocol(self) -> str:
+        protocol = load_protocol(self.protocol)
+        setup = replay_setup(load_decoder(self.decoder), protocol)
+        start_engine(setup)
+        plan = plan_run(setup.protocol, setup.tr_s)
+        return (
+            f"{protocol.name}: {len(protocol.schedule)} runs; set the scanner to {plan.n_volumes} "
+            f"volumes a run ({plan.n_volumes * setup.tr_s / 60:.1f} min)"
+        )
+
+    def _disk(self) -> str:
+        setup = self._setup
+        assert setup.decoder
+        folder = next(path for path in (self.out, *self.out.resolve().parents) if path.is_dir())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise DecnefError(f"cannot write in {folder}. Choose another --out.") from error
+        volumes = len(setup.protocol.schedule) * plan_run(setup.protocol, setup.tr_s).n_volumes
+        needed_gb = 2 * volumes * setup.decoder.reference.data.nbytes / 1e9  # with repeats
+        free_gb = shutil.disk_usage(folder).free / 1e9
+        if free_gb < needed_gb:
+            raise DecnefError(f"{free_gb:.1f} GB are free in {folder}. Make it {needed_gb:.1f}.")
+        return f"{free_gb:.0f} GB free, about {needed_gb:.1f} GB needed"
+
+    def _display(self) -> str:
+        if self.headless:
+            raise Skipped("--headless")
+        from decnef.display.fonts import check_texts
+
+        require_window()
+        check_texts(self._setup.protocol)
+        self._pressed = probe_window(self._setup, self._key_wait_s)
+        return "the window opens and can draw the protocol's texts"
+
+    @property
+    def _key_wait_s(self) -> float:
+        return 0.0 if self._setup.protocol.triggers.serial_port else self.trigger_wait_s
+
+    def _trigger(self) -> str:
+        triggers = self._setup.protocol.triggers
+        if triggers.serial_port:
+            pulses: SimpleQueue[float] = SimpleQueue()
+            with closing(SerialTriggers(triggers, pulses.put)), suppress(Empty):
+                pulses.get(timeout=self.trigger_wait_s)
+                return f"a pulse came on {triggers.serial_port}"
+        if not self.trigger_wait_s or not (triggers.serial_port or self._pressed is not None):
+            raise Skipped("to test it, add --wait-trigger SECONDS and have the scanner send one")
+        if self._pressed:
+            return f"the key '{triggers.key}' reached the window"
+        raise DecnefError(
+            f"none came in {self.trigger_wait_s:g} s. Check the cable and the [triggers] table."
+        )

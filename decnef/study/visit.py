@@ -1,0 +1,137 @@
+"""One live session with everything around it: link, window, console and terminal."""
+
+import json
+import signal
+import socket
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from decnef.access import CONSOLE_PORT, LINK_PORT, Access
+from decnef.console import terminal, web
+from decnef.console.board import Board
+from decnef.errors import DecnefError
+from decnef.files import replace_text
+from decnef.live.loop import LiveSession, Surroundings, Watcher
+from decnef.live.opening import old_files
+from decnef.live.task import Task
+from decnef.live.window_process import WindowProcess, require_window
+from decnef.protocol.schema import Protocol
+from decnef.store.session import Session
+
+ADDRESSES = "link.json"
+
+
+@dataclass(frozen=True)
+class Room:
+    """How this lab is set up. `present` names the files that `watch` held at the start."""
+
+    watch: Path
+    present: frozenset[str]
+    headless: bool = False
+    external_display: bool = False
+    windowed: bool = False
+    monitor: int = 0
+    pictures: Path | None = None
+    host: str = "127.0.0.1"
+    link_port: int | None = None
+    console_port: int | None = None
+    token: str | None = None
+    manual_arm: bool = False
+
+    @property
+    def has_window(self) -> bool:
+        return not (self.headless or self.external_display)
+
+
+def check_room(room: Room, protocol: Protocol, out: Path, texts: Iterable[str] = ()) -> None:
+    """Refuse what would only fail once the participant is in the scanner."""
+    if room.watch.is_file():
+        raise DecnefError(f"{room.watch} is a file. Give the scanner's export folder as --watch.")
+    if out.resolve().is_relative_to(room.watch.resolve()):
+        raise DecnefError(f"{out} is inside the export folder. Choose an --out elsewhere.")
+    if room.has_window:
+        from decnef.display.fonts import check_texts
+
+        require_window()
+        check_texts(protocol, texts)
+
+
+def conduct(
+    session: Session,
+    task: Task,
+    room: Room,
+    protocols: Mapping[str, Path],
+    watchers: Sequence[Watcher] = (),
+    ready: Callable[[], None] = lambda: None,
+) -> bool:
+    """Run until all runs are done (True) or the operator presses Ctrl-C (False)."""
+    # A resumed session keeps its addresses, so that the display and the page find it again.
+    earlier = {"link_port": LINK_PORT, "console_port": CONSOLE_PORT, "token": Access().token}
+    with suppress(OSError, ValueError):
+        earlier |= json.loads((session.folder / ADDRESSES).read_bytes())
+    access = Access(room.host, room.token or str(earlier["token"]))
+    with ExitStack() as stack:
+        link = stack.enter_context(access.listen(room.link_port, int(str(earlier["link_port"]))))
+        page = access.listen(room.console_port, int(str(earlier["console_port"])))
+        stack.enter_context(page)
+        window = _window(session, room, link, access) if room.has_window else None
+        around = Surroundings(
+            room.watch,
+            old_files(session, room.present),
+            link,
+            access,
+            not room.headless,
+            window,
+            room.manual_arm,
+            protocols,
+        )
+        board = Board(session.setup(), list(protocols))
+        live = LiveSession(session, task, around, [board, *watchers])
+        ports = {"link_port": link.getsockname()[1], "console_port": page.getsockname()[1]}
+        with suppress(OSError):
+            replace_text(session.folder / ADDRESSES, json.dumps(ports | {"token": access.token}))
+        if window:
+            stack.callback(window.close)
+        stack.enter_context(web.serve(page, board, live.submit, access))
+        stack.enter_context(terminal.follow(board))
+        stack.enter_context(_stop_on_signals(live.stop))
+
+        def announce() -> None:
+            _announce(session, room, access, **ports)
+            ready()
+
+        return live.run(announce)
+
+
+def _window(session: Session, room: Room, link: socket.socket, access: Access) -> WindowProcess:
+    host = "127.0.0.1" if room.host == "0.0.0.0" else room.host
+    options = ["--host", host, "--port", str(link.getsockname()[1]), "--monitor", str(room.monitor)]
+    options += ["--windowed"] if room.windowed else []
+    options += [f"--pictures={room.pictures}"] if room.pictures else []
+    return WindowProcess(session.folder, options, access.token)
+
+
+def _announce(
+    session: Session, room: Room, access: Access, link_port: int, console_port: int
+) -> None:
+    local = room.host == "127.0.0.1"
+    host = socket.gethostname() if room.host == "0.0.0.0" else room.host
+    lines = [
+        f"Session: {session.folder}",
+        f"Console: http://{host}:{console_port}/" + ("" if local else f"?token={access.token}"),
+        f"Display link: {host}:{link_port}" + ("" if local else f", token {access.token}"),
+        f"Watching {room.watch}" + ("" if room.watch.is_dir() else ", which does not exist yet"),
+    ]
+    print("\n".join(lines), flush=True)
+
+
+@contextmanager
+def _stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    before = {s: signal.signal(s, lambda *_: stop()) for s in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,111 @@
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from websockets.sync.client import connect
+
+from decnef.live.opening import Enrolment, default_folder, open_feedback
+from decnef.offline.recorder import Recorder
+from decnef.offline.verify import verify
+from decnef.records import SessionEnded
+from decnef.store.session import Session
+from decnef.store.study_key import StudyKey, load_key, randomise, save_key
+from tests.lab import ANY_PORTS, Study, inputs, journal, short_protocol, table, virtual, wait_until
+from tests.support import decnef
+
+WALL_CLOCK = {"clock_locked", "alarm_changed", "session_started", "session_ended"}
+SEALED_COLUMNS = ("feedback", "feedback_frozen", "decoder_version", "drift_f1", "inflation")
+
+
+def test_sham_and_real_sessions_look_the_same_until_unblinded(tmp_path):
+    study, key = Study(tmp_path), tmp_path / "study.key"
+    decnef("assign", "--subjects", "p01", "p02", "--groups", "real", "yoked", "--out", key)
+    assert "yoked" not in key.read_text()
+    seen = {}
+    for subject in ("p01", "p02"):
+        out = tmp_path / subject
+        with study.start(
+            "--headless", "--key", key, *ANY_PORTS, out=subject, subject=subject
+        ) as session:
+            study.scan(study.runs[0])
+            wait_until(lambda out=out: journal(out, "run_ended"))
+            with connect(session.console.replace("http", "ws") + "live") as page:
+                states = (m for m in map(json.loads, page) if m["type"] == "state")
+                state = next(s for s in states if s["status"]["run"] == 2)
+                page.send('{"action": "freeze"}')
+                assert "blinded" in next(m for m in map(json.loads, page) if "error" in m)["error"]
+            study.scan(study.runs[1])
+            session.finish()
+        timeless = [
+            line for line in session.output.splitlines() if not re.search("(?i)alarm", line)
+        ]
+        seen[subject] = {
+            "console": {k: v for k, v in state.items() if k not in ("subject", "log", "alarms")},
+            "terminal": re.sub(r"p0\d|:\d+", "", "\n".join(timeless)),
+            "files": sorted(str(path.relative_to(out)) for path in out.rglob("*")),
+            "tables": [table(out / name) for name in ("trials.tsv", "volumes.tsv")],
+            "journal": [r | {"series": ""} for r in journal(out) if r["type"] not in WALL_CLOCK],
+        }
+    assert seen["p01"] == seen["p02"]
+    trials, volumes = seen["p02"]["tables"]
+    assert {row[column] for row in trials for column in SEALED_COLUMNS} == {"n/a"}
+    assert {row["probability"] for row in volumes} == {"n/a"}
+    assert "decnef unblind" in decnef("replay", tmp_path / "p02", "--verify", check=False).stderr
+
+    save_key(randomise(["p02"], ["real"]), tmp_path / "other.key")
+    assert decnef(
+        "unblind", tmp_path / "p02", "--key", tmp_path / "other.key", check=False
+    ).returncode
+    assert "group yoked" in decnef("unblind", tmp_path / "p02", "--key", key).stdout
+    assert "n/a" not in [row["feedback"] for row in table(tmp_path / "p02" / "trials.tsv")]
+    assert "identical" in decnef("replay", tmp_path / "p02", "--verify").stdout
+    assert Session(tmp_path / "p01").is_sealed
+
+
+def test_groups_are_balanced_and_survive_the_key_file(tmp_path):
+    key = randomise([f"p{n}" for n in range(12)], ["real", "yoked", "random", "opposite"])
+    save_key(key, tmp_path / "key")
+    assert load_key(tmp_path / "key") == key
+    assert set(Counter(key.groups.values()).values()) == {3}
+
+
+def day(study, who, **changes):
+    protocol = short_protocol(adaptation__rule="paper", adaptation__carry_over=True, **changes)
+    out = default_folder(who.subject, study)
+    session = open_feedback(out, virtual()[0], protocol, who, frozenset())
+    recorder = Recorder(session, [])
+    for item in inputs(session.setup()):
+        recorder.feed(item)
+        recorder.settle()
+    recorder.record(SessionEnded(at=0))
+    recorder.journal.close()
+    verify(session)
+    return session.header.day, session.tables().trials
+
+
+@pytest.mark.parametrize("blinded", [False, True])
+def test_days_and_adapted_state_carry_on_per_participant_and_target(tmp_path, blinded):
+    key = StudyKey(randomise([], []).secret, {"a/../b": "real", "c": "real"}) if blinded else None
+    who, adaptive = Enrolment("a/../b", key), {"schedule": ["adaptive"] * 2}
+    days = [
+        day(tmp_path, who, **adaptive),
+        day(tmp_path, who, **adaptive),
+        day(tmp_path, who, feedback__target="non_living", **adaptive),
+        day(tmp_path, replace(who, subject="c"), **adaptive),
+    ]
+    assert [number for number, _ in days] == [1, 2, 3, 1]
+    assert [trials[0]["decoder_version"] > 0 for _, trials in days] == [False, True, False, False]
+    assert len(list(tmp_path.glob("sub-*"))) == 4
+
+
+def test_declared_control_groups(tmp_path):
+    real, opposite, random = (
+        day(tmp_path, Enrolment(group, group=group))[1][:4]
+        for group in ("real", "opposite", "random")
+    )
+    scores = [row["feedback"] for row in real]
+    assert [1 - row["feedback_shown"] for row in opposite] == pytest.approx(scores)
+    assert [row["feedback"] for row in random] == scores
+    assert all(row["feedback_shown"] != row["feedback"] for row in random)
