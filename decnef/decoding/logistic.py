@@ -22,7 +22,7 @@ def fit_logistic(
     c: float = 1.0,
     sample_weight: Floats | None = None,
     start: LinearModel | None = None,
-    tolerance: float = 1e-4,
+    tolerance: float = 2e-5,
 ) -> LinearModel:
     """Minimise `c` × the weighted log loss + ½‖weights‖²; intercepts are not penalised.
 

@@ -39,7 +39,10 @@ def fit_with_scikit_learn(
 ) -> Model:
     estimator = _estimator(settings, patterns, labels)
     options = {}
-    if sample_weight is not None and has_fit_parameter(estimator, "sample_weight"):
+    # These trees grow until each leaf is pure, so even the lightest sample gets its way.
+    memorises = settings.kind in ("decision_tree", "extra_trees")
+    weighs = has_fit_parameter(estimator, "sample_weight") and not memorises
+    if sample_weight is not None and weighs:
         options["sample_weight"] = sample_weight
     elif sample_weight is not None:
         kept = _thinned(labels, sample_weight, settings.seed)

@@ -20,7 +20,8 @@ _LOGIT_LIMIT = 12.0
 _RATIOS = np.geomspace(1 / 16, 16, 9)
 # A first guess at the logit's variance, and how many volumes that guess is worth.
 _PRIOR_VARIANCE = 6.0
-_PRIOR_VOLUMES = 3.0
+_PRIOR_VOLUMES = 2.0
+_MIN_NOISE = 1e-6
 # The participant's mode follows the cue this much later, on average, and this often.
 _LAG_S = 5.0
 _COMPLIANCE = 0.9
@@ -55,9 +56,9 @@ class StateFilter:
         self._process_noise = self._covariance * (1 - self._decay**2)
         self._mean = np.zeros((len(_RATIOS), 3))
         self._inducing = 0.0
-        self._volumes = 0.0
-        self._squares = np.zeros(len(_RATIOS))
-        self._log_spreads = np.zeros(len(_RATIOS))
+        self._volumes = _PRIOR_VOLUMES
+        self._squares = _PRIOR_VOLUMES * _PRIOR_VARIANCE / (1 + _RATIOS)
+        self._log_spreads = _PRIOR_VOLUMES * np.log(1 + _RATIOS)
 
     def update(self, probability: float | None, inducing: bool) -> Estimate:
         """Advance one volume. `inducing` is the cue; without a probability, only predict."""
@@ -89,7 +90,7 @@ class StateFilter:
         noise = self._noise()[:, None]
         squares = surprises**2 / totals
         # Student's t, as the noise is itself an estimate. One wild volume cannot underflow it.
-        freedom = self._volumes + _PRIOR_VOLUMES
+        freedom = self._volumes
         tails = -(freedom + 1) / 2 * np.log1p(squares / (freedom * noise))
         shares = shares * np.exp(np.maximum(tails, -500)) / np.sqrt(totals)
         shares /= shares.sum(axis=1, keepdims=True)
@@ -105,14 +106,11 @@ class StateFilter:
         return np.asarray(shares)
 
     def _noise(self) -> Floats:
-        guess = _PRIOR_VARIANCE / (1 + _RATIOS)
-        volumes = self._volumes + _PRIOR_VOLUMES
-        return np.asarray((self._squares + _PRIOR_VOLUMES * guess) / volumes)
+        return np.asarray(self._squares / self._volumes + _MIN_NOISE)
 
     def _weights(self) -> Floats:
         """Each filter's posterior probability, with its noise integrated out."""
-        deviance = (self._volumes + _PRIOR_VOLUMES) * np.log(self._noise()) + self._log_spreads
-        deviance += _PRIOR_VOLUMES * np.log(1 + _RATIOS)
+        deviance = self._volumes * np.log(self._noise()) + self._log_spreads
         odds: Floats = np.exp((deviance.min() - deviance) / 2)
         return odds / float(odds.sum())
 

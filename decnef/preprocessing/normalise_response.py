@@ -12,6 +12,7 @@ from decnef.volume import Floats
 _TAIL_S = 8.0
 _OVER_S = 32.0
 _PEAK_LAG_S = 6.0
+_LINGER_S = 3.0
 _UNDERSHOOT = 0.2
 # A volume is stamped with its start, but its slices are acquired about this much later.
 USUAL_LEAD_S = 1.0
@@ -56,9 +57,10 @@ class Response:
         since_end_s = since_onset_s - _active_s(duration_s, self.window_s)
         return self._look_up(_STEP, since_onset_s) - self._look_up(_STEP, since_end_s)
 
-    def risen(self, since_onset_s: float) -> float:
-        """How far a response has risen, from 0 to 1."""
-        return self._look_up(_RISE, since_onset_s)
+    def presence(self, since_onset_s: float, duration_s: float) -> float:
+        """From 0 to 1: rises with the response, and falls a little after it."""
+        since_end_s = since_onset_s - _active_s(duration_s, self.window_s) - _LINGER_S
+        return self._look_up(_RISE, since_onset_s) - self._look_up(_RISE, since_end_s)
 
     def length_s(self, duration_s: float) -> float:
         """From the onset to the end of the undershoot."""

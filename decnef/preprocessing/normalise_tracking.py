@@ -84,7 +84,7 @@ class TrialSmoother:
         if not (self._time_constant_s and self._clear_from_s <= moment.time_s < self._rest_from_s):
             return pattern
         kept = math.exp(-step_s / self._time_constant_s)
-        weight = self._response.risen(moment.since_onset_s) + 1e-3
+        weight = self._response.presence(moment.since_onset_s, moment.trial_duration_s) + 1e-3
         self._sum = kept * self._sum + weight * pattern
         self._weight = kept * self._weight + weight
         self._squared_weight = kept**2 * self._squared_weight + weight**2

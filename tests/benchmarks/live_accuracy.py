@@ -85,9 +85,10 @@ def live_f1(decoder):
     return window_f1(decoder, by_run)
 
 
-def offline_f1(decoder, smoothing_s, response):
+def offline_f1(decoder, smoothing_s=0.0, lead_s=0.0):
     """Whole-run detrended z-scores, with no volume rejected."""
     patterns, labels = [], [window_labels(decoder, run) for run in decoder.runs]
+    response = Response(decoder.protocol.training.window_s, lead_s)
     for run in decoder.runs:
         rows = normalise_whole_run(replace(run, usable=np.ones_like(run.usable)))
         smoother = TrialSmoother(smoothing_s, response)
@@ -105,10 +106,10 @@ def offline_f1(decoder, smoothing_s, response):
 def measure(decoder, window_s):
     default = with_window(decoder, window_s)
     trained = train(default.runs, default.classes, default.protocol)
-    response = Response(window_s, trained.calibration.lead_s)
+    smoothing = Normalisation().smoothing_s, trained.calibration.lead_s
     return {
-        "offline": offline_f1(default, 0, response),
-        "offline, same smoothing": offline_f1(default, Normalisation().smoothing_s, response),
+        "offline": offline_f1(default),
+        "offline, same smoothing": offline_f1(default, *smoothing),
         **{name: live_f1(with_window(decoder, window_s, keys)) for name, keys in LIVE.items()},
         "reported by train": cross_validate(default.protocol.classifier, trained.samples).f1,
     }
