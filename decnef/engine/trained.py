@@ -1,7 +1,7 @@
 """From a localiser's raw ROI series to a fitted decoder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from decnef.decoding.classifiers import fit
 from decnef.decoding.model import Model, Samples
 from decnef.errors import DecnefError
 from decnef.preprocessing.normalise import Calibration, calibrate
-from decnef.preprocessing.normalise_calibration import without_shared_response
+from decnef.preprocessing.normalise_calibration import shared_direction
 from decnef.preprocessing.normalise_tracking import TrackingCalibration
 from decnef.protocol.schema import Protocol
 from decnef.trials import RoiRun
@@ -28,10 +28,12 @@ def train(runs: Sequence[RoiRun], classes: Sequence[str], protocol: Protocol) ->
     rows, labels, run_numbers, trials = _label(runs, classes, protocol.training.window_s)
     calibration, by_run = calibrate(runs, protocol)
     patterns: Floats = np.concatenate(by_run)
+    if isinstance(calibration, TrackingCalibration):
+        shared = shared_direction(patterns[rows], labels)
+        patterns -= np.outer(patterns @ shared, shared)
+        calibration = replace(calibration, spatial=replace(calibration.spatial, shared=shared))
     others = np.delete(patterns, rows, axis=0)
     samples = Samples(patterns[rows], labels, run_numbers, trials, tuple(classes), others)
-    if isinstance(calibration, TrackingCalibration):
-        calibration, samples = without_shared_response(calibration, samples)
     return Trained(calibration, samples, fit(protocol.classifier, samples.patterns, labels))
 
 

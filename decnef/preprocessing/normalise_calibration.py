@@ -4,11 +4,9 @@ Training uses the live steps, except that each run's baseline is fitted to the w
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from decnef.decoding.model import Samples
 from decnef.preprocessing.normalise_baseline import (
     COMMON_VARIANCE,
     MOTION_TO_MM,
@@ -25,7 +23,7 @@ from decnef.preprocessing.normalise_tracking import (
     step_variance,
 )
 from decnef.trials import RoiRun, moment_of
-from decnef.volume import Floats
+from decnef.volume import Floats, Ints
 
 _MIN_TREND_PER_S = 0.003
 _LEADS_S = (-3.0, -1.0, 3.0, 5.0, 7.0)
@@ -63,16 +61,13 @@ def calibrate_tracking(
     return calibration, [spatial.apply(patterns) for patterns in smoothed]
 
 
-def without_shared_response(
-    calibration: TrackingCalibration, samples: Samples
-) -> tuple[TrackingCalibration, Samples]:
-    """Remove the direction from rest to the middle of the classes.
+def shared_direction(patterns: Floats, labels: Ints) -> Floats:
+    """The unit vector from rest to the middle of the classes, or zeros if there is none.
 
-    The decoder then cannot tell rest from that middle, so noise scores at chance, and so does a
-    stronger or weaker response to stimuli in general.
+    A decoder that is blind to it scores noise at chance, and a stronger or weaker response to
+    stimuli in general too.
     """
-    labels = range(len(samples.classes))
-    means = np.array([samples.patterns[samples.labels == label].mean(axis=0) for label in labels])
+    means = np.array([patterns[labels == label].mean(axis=0) for label in np.unique(labels)])
     shared = means.mean(axis=0)
     # Where one class is mostly more of what all share, the part that tells them apart must stay.
     contrasts = (means - shared)[1:]
@@ -80,14 +75,7 @@ def without_shared_response(
     overlap = (telling @ telling) / max(shared @ shared, 1e-12)
     shared -= telling * np.interp(overlap, _OVERLAP_KEPT, (0.0, 1.0))
     length = np.linalg.norm(shared)
-    shared = shared / length if length > 1e-6 else np.zeros_like(shared)
-    patterns, unlabelled = (
-        rows - np.outer(rows @ shared, shared) for rows in (samples.patterns, samples.unlabelled)
-    )
-    return (
-        replace(calibration, spatial=replace(calibration.spatial, shared=shared)),
-        replace(samples, patterns=patterns, unlabelled=unlabelled),
-    )
+    return np.asarray(shared / length if length > 1e-6 else np.zeros_like(shared))
 
 
 def _noise_variance(runs: Sequence[RoiRun]) -> Floats:
