@@ -88,7 +88,7 @@ class Noise:
 
 def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Bools, Ints]:
     """Noise rows with their log odds, whether each is a resting volume, and its trial."""
-    within = [local_contrasts(len(r.window), len(r.window)) @ r.window for r in recent]
+    within = _within_windows([r.window for r in recent])
     rests = [r.rest for r in recent]
     counts = [len(part) for part in within + rests]
     rows = np.concatenate(within + rests)
@@ -96,6 +96,17 @@ def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Bools, Ints]:
     if is_rest.any():
         rows[is_rest] -= rows[is_rest].mean(axis=0)
     return rows, is_rest, np.repeat(np.tile(np.arange(len(recent)), 2), counts)
+
+
+def _within_windows(windows: list[Floats]) -> list[Floats]:
+    """Differences between a window's volumes, less what the response's usual rise explains."""
+    contrasts = {}
+    for count in {len(window) for window in windows}:
+        usual = np.mean([window[:, :-1] for window in windows if len(window) == count], axis=0)
+        level, plain = usual.mean(axis=0), local_contrasts(count, count)
+        rise = plain @ usual @ level / (level @ level + 1e-9)
+        contrasts[count] = plain - rise[:, None] / count
+    return [contrasts[len(window)] @ window for window in windows]
 
 
 def _slowness(recent: Sequence[Recent], within: Floats) -> float:

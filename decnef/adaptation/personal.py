@@ -1,9 +1,12 @@
 """Find the participant's own way of making the target state.
 
-A pattern is worth reading only if it (1) varies between nearby trials more than noise does and
-(2) rises and falls with the frozen decoder's log odds more than noise does. A response to the
-cue, being there on every trial, fails the first; one that varies for its own reasons fails the
-second. The adapted decoder's scores enter neither test, so it cannot confirm its own guesses.
+A pattern is worth reading only as far as it passes three tests:
+
+1. It varies between nearby trials more than noise does.
+2. It comes with some attempts, above all the selected ones, but not with all of them.
+3. It rises and falls with the frozen decoder's log odds more than noise does.
+
+The adapted decoder's scores are no evidence in the last, so it cannot confirm its own guesses.
 """
 
 from dataclasses import dataclass
@@ -17,16 +20,18 @@ from decnef.volume import Floats
 # Trials are compared within blocks, which hides habituation, drift and offsets between runs.
 _BLOCK_TRIALS = 10
 _COMPONENTS = 5
-_NOISE_MARGIN = 2.0
+_NOISE_MARGIN = 1.2  # times the noise's variance
 # The prior on a component's true correlation with the frozen log odds.
 _CORRELATIONS = np.linspace(-1, 1, 201)
 _PRIOR_SPREAD = 0.4
 _PRIOR_RELATED = 1 / 3
-_PRIOR_SELECTED_SIGN = 0.8
+_PRIOR_SELECTED_SIGN = 0.95
 # One over the share of the frozen log odds' variance that is taken to be signal.
-_GAIN = 4.0
-# A pattern whose mean is this many times its spread is as likely a response to the cue.
-_CUE_LIKE = 1.7
+_GAIN = 6.0
+# A pattern's mean over its spread. Noise is near 0; success at a rate of 0.3 to 0.75 lies between
+# these two, where the weight is halved; a response to the cue lies above.
+_NOISE_LIKE = 0.65
+_CUE_LIKE = 1.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ class Personal:
     pattern: Floats  # (voxels,)
     weights: Floats  # (voxels,): the pattern's filter
     outputs: Floats  # (trials,): the term on each trial's mean, had that trial been left out
-    support: float  # the best component's probability of being tied to the target
+    support: float  # the main component's probability of being tied to the target
 
 
 def find_personal(
@@ -49,6 +54,7 @@ def find_personal(
     contrasts = local_contrasts(len(attempts), _BLOCK_TRIALS)
     emphasis = np.square(contrasts) @ weights
     contrasts = contrasts * np.sqrt(emphasis / emphasis.sum())[:, None]
+    # Components are scaled so that each has a spread of 1 between trials.
     loadings, scores = _components(contrasts @ gram @ contrasts.T)
     mixes = (loadings.T @ contrasts).astype(np.float32)  # (components, trials)
     patterns, readers = mixes @ centred, mixes @ filtered
@@ -61,17 +67,23 @@ def find_personal(
     reliability = (1 - _NOISE_MARGIN * noise_variance).clip(min=0)
     if not reliability.any():
         return None
-    selected = np.concatenate([attempt.selected for attempt in attempts]).sum(axis=0)
+    outputs = readers @ means.T - mixes * np.diag(gram)  # each without its own trial's part
+    chosen = weights * [len(attempt.selected) for attempt in attempts]
+    in_selected, in_all = outputs @ chosen / (chosen.sum() + 1e-9), outputs.mean(axis=1)
     related, correlation = _posterior(
         observed=anchor @ scores / spread - noise_slope * spread,
-        error=np.linalg.norm(emphasis) / emphasis.sum(),
-        expected_sign=np.sign(readers @ selected),
+        error=float(np.linalg.norm(emphasis) / emphasis.sum()),
+        expected_sign=np.sign(in_selected),
     )
-    constancy = readers @ means.mean(axis=0) / _CUE_LIKE
-    steps = _GAIN * spread * reliability * correlation / (1 + constancy**4)
-    outputs = means @ (steps @ readers) - (steps @ mixes) * np.diag(gram)
-    support = float(related[reliability > 0].max())
-    return Personal(steps @ patterns, steps @ readers, outputs, support)
+    steps = _GAIN * spread * reliability * _like_success(in_selected, in_all) * correlation
+    support = float(related[np.abs(steps).argmax()])
+    return Personal(steps @ patterns, steps @ readers, steps @ outputs, support)
+
+
+def _like_success(in_selected: Floats, in_all: Floats) -> Floats:
+    """From 0 to 1, for components whose means are given in units of their spread."""
+    present = ((in_selected + in_all) / 2 / _NOISE_LIKE) ** 4
+    return present / (1 + present) / (1 + (in_all / _CUE_LIKE) ** 4)
 
 
 def _components(gram: Floats) -> tuple[Floats, Floats]:

@@ -13,9 +13,10 @@ from decnef.protocol.adaptation import Adaptation
 from decnef.protocol.classifier import Classifier
 from decnef.volume import Bools
 
-# In probability. A shadow only has to put each held-out sample on the right side of a half.
-_TOLERANCE = 3e-4
-_SHADOW_TOLERANCE = 0.01
+# The solver ends some twenty times closer than these, in probability. A shadow only has to put
+# each held-out sample on the right side of a half.
+_TOLERANCE = 2e-3
+_SHADOW_TOLERANCE = 0.03
 
 
 class RefitRule:
@@ -25,6 +26,8 @@ class RefitRule:
         self._settings = settings
         self._classifier = classifier
         self._samples = samples
+        # The logistic solver works in single precision, and copying is much of its time.
+        self._patterns = samples.patterns.astype("f4" if classifier.kind == "logistic" else "f8")
         self._drift = drift
         self._shadows = drift.shadows
         self._shadows_know = 0  # attempts
@@ -37,32 +40,33 @@ class RefitRule:
             # After a roll-back or on a new day the shadows catch up in one pessimistic step.
             self._shadows = self._refit_shadows(attempts[:used])
         batch = attempts[used:] if batched else attempts
-        model = _blend(current, self.refit(batch, current), share)
         pairs = zip(self._shadows, self._refit_shadows(batch), strict=True)
         self._shadows = [_blend(old, new, share) for old, new in pairs]
         self._shadows_know = len(attempts)
-        volumes = sum(len(attempt.selected) for attempt in batch)
-        reason = f"refitted with {volumes} selected volumes"
+        reason = f"refitted with {sum(len(attempt.labels) for attempt in batch)} selected volumes"
+        model = _blend(current, self.refit(batch, current), share)
         return Proposal("accepted", reason, model, self._drift.of_shadows(self._shadows))
 
     def refit(self, attempts: list[Attempt], start: Model) -> Model:
-        return self._fit(np.ones(len(self._samples.labels), bool), attempts, start, _TOLERANCE)
+        return self._fit(slice(None), attempts, start, _TOLERANCE)
 
     def _refit_shadows(self, attempts: list[Attempt]) -> list[Model]:
         return [
-            self._fit(~held, attempts, shadow, _SHADOW_TOLERANCE)
-            for held, shadow in zip(self._drift.held_out, self._shadows, strict=True)
+            self._fit(~held, attempts, start, _SHADOW_TOLERANCE)
+            for held, start in zip(self._drift.held_out, self._shadows, strict=True)
         ]
 
-    def _fit(self, kept: Bools, attempts: list[Attempt], start: Model, tolerance: float) -> Model:
-        samples, classifier = self._samples, self._classifier
-        patterns = np.concatenate([samples.patterns[kept], *(a.selected for a in attempts)])
-        labels = np.concatenate([samples.labels[kept], *(a.labels for a in attempts)])
+    def _fit(
+        self, kept: Bools | slice, attempts: list[Attempt], start: Model, tolerance: float
+    ) -> Model:
+        classifier, known = self._classifier, self._samples.labels[kept]
+        patterns = np.concatenate([self._patterns[kept], *(a.selected for a in attempts)])
+        labels = np.concatenate([known, *(a.labels for a in attempts)])
         weights = None
         if self._settings.update == "forgetting":
             faded = trial_weights(self._settings, len(attempts))
             counts = [len(attempt.labels) for attempt in attempts]
-            weights = np.concatenate([np.ones(kept.sum()), np.repeat(faded, counts)])
+            weights = np.concatenate([np.ones(len(known)), np.repeat(faded, counts)])
         if classifier.kind != "logistic" or not isinstance(start, LinearModel):
             return fit(classifier, patterns, labels, weights)
         return fit_logistic(

@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 
 from decnef.decoder import Decoder
+from decnef.engine.trained import train
 from decnef.errors import DecnefError
+from decnef.preprocessing.normalise_tracking import TrackingCalibration
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import volumes_in
 from decnef.simulation.brain import RESPONSE_S, Brain, response
@@ -60,9 +62,14 @@ class Participant:
 
     def meet(self, decoder: Decoder) -> None:
         """Make the personal and cue patterns orthogonal to a linear decoder's weights."""
-        if decoder.weights is not None:
-            deviations = np.mean([run.values.std(axis=0) for run in decoder.runs], axis=0)
-            self._brain.hide_from((decoder.weights[0] - decoder.weights[1])[:-1] / deviations)
+        if decoder.weights is None:
+            return
+        weights = (decoder.weights[0] - decoder.weights[1])[:-1]
+        calibration = train(decoder.runs, decoder.classes, decoder.protocol).calibration
+        if isinstance(calibration, TrackingCalibration):
+            self._brain.hide_from(calibration.raw_weights(weights))
+        else:
+            self._brain.hide_from(weights / decoder.runs[0].values.std(axis=0))
 
     def localiser_run(self, protocol: Protocol, run: int, imagery: bool = False) -> LabelledRun:
         """The protocol's localiser task; imagery gives a weaker response."""

@@ -10,6 +10,7 @@ import numpy as np
 from decnef.adaptation.noise import residuals
 from decnef.decoder import Decoder
 from decnef.decoding.metrics import auc
+from decnef.decoding.model import Samples
 from decnef.engine.trained import train
 from decnef.offline.recorder import start_engine
 from decnef.offline.replay import bracket, replay_setup
@@ -65,8 +66,14 @@ def train_on(participant: Participant, protocol: Protocol) -> tuple[Decoder, Met
 
 
 def residuals_of(decoder: Decoder) -> Floats:
-    """A localiser's normalised samples less their class means, to serve as noise."""
-    return residuals(train(decoder.runs, decoder.classes, decoder.protocol).samples)
+    """A localiser's z-scored samples less their class means, to serve as noise."""
+    return residuals(plain_samples(decoder))
+
+
+def plain_samples(decoder: Decoder) -> Samples:
+    """The localiser detrended and z-scored run by run, whatever the decoder's normaliser."""
+    protocol = override(decoder.protocol, {"normalisation.method": "localiser"})
+    return train(decoder.runs, decoder.classes, protocol).samples
 
 
 class ClosedLoop:

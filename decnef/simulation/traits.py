@@ -39,6 +39,6 @@ KINDS = {
     "cue": Traits(success_rate=0.0, cue=1.0),
     "weak": Traits(target=0.25),
     "personal": Traits(target=0.25, personal=1.5, cue=1.0),
-    "learner": Traits(target=0.25, personal=1.5, cue=1.0, success_rate=0.25, learning_rate=0.5),
+    "learner": Traits(target=0.25, personal=1.5, cue=1.0, success_rate=0.25, learning_rate=0.25),
     "drifting": Traits(target=0.25, personal=1.5, cue=1.0, turn_per_trial=0.01),
 }

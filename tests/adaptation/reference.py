@@ -31,17 +31,28 @@ def localiser(seed=0, voxels=120, classes=2, runs=3, separation=1.6):
 
 
 class Reference:
-    def __init__(self, samples, seed, target=0.1, personal=1.0, cue=1.0, success_rate=0.5):
+    def __init__(
+        self,
+        samples,
+        seed,
+        target=0.1,
+        personal=1.0,
+        cue=1.0,
+        success_rate=0.5,
+        cue_spread=0.0,
+        cue_overlap=0.0,
+    ):
         self.random = np.random.default_rng(seed)
         self._residuals = residuals(samples)
         self._success_rate = success_rate
+        self._cue_spread = cue_spread
         first, second = (samples.patterns[samples.labels == c].mean(axis=0) for c in (0, 1))
         weights = -np.diff(fit(Classifier(), samples.patterns, samples.labels).weights[:2], axis=0)
         hidden = self._mix(2)
         hidden -= hidden @ weights.T @ weights / np.square(weights).sum()
         hidden *= np.linalg.norm(first - second) / np.linalg.norm(hidden, axis=1, keepdims=True)
         self._success = target * (first - second) + personal * hidden[0]
-        self._cue = cue * hidden[1]
+        self._cue = cue * hidden[1] + cue_overlap * (first - second)
 
     def noise(self, volumes):
         mix = self._mix(volumes)
@@ -50,7 +61,8 @@ class Reference:
     def attempt(self):
         """Whether it succeeded, and the pattern that it adds."""
         success = self.random.random() < self._success_rate
-        return success, self._cue + success * self._success
+        cue_gain = self.random.normal(1, self._cue_spread)
+        return success, cue_gain * self._cue + success * self._success
 
     def trials(self, count, volumes=3, rest=3):
         made = []

@@ -7,7 +7,6 @@ from decnef.adaptation.drift import DriftCheck
 from decnef.adaptation.memory import Recent
 from decnef.adaptation.noise import Noise, local_contrasts, residuals
 from decnef.decoding.metrics import auc, f1
-from decnef.protocol.classifier import Classifier
 from tests.adaptation.reference import Loop, Reference, localiser
 
 
