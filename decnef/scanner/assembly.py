@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from decnef.limits import MAX_RUN_VOLUMES
 from decnef.scanner.geometry import stack_affine
-from decnef.scanner.parts import Series, Slice, Unreadable, Whole, as_unreadable, check_size
+from decnef.scanner.parts import Slice, Unreadable, Whole, as_unreadable, check_size
 from decnef.volume import Floats, Volume
 
 _SPACING_TOLERANCE = 0.1
@@ -22,6 +22,13 @@ class Complete:
     index: int
     parts: list[Whole] | list[Slice]
     parse_ms: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        first = self.parts[0]
+        if isinstance(first, Whole):
+            return first.shape
+        return first.plane.columns, first.plane.rows, len(self.parts)
 
     def load(self) -> Volume:
         """Raises `Unreadable`."""
@@ -39,8 +46,7 @@ class Complete:
 class Assembler:
     """Reports each volume as complete once. A repeated part is dropped."""
 
-    def __init__(self, series: Series) -> None:
-        self.series = series
+    def __init__(self) -> None:
         self.completed: set[int] = set()
         self.partial: dict[int, dict[int, Slice]] = {}
         self.last_index = -1
@@ -60,6 +66,13 @@ class Assembler:
         self._unplaced.append(part)
         self._depths.add(_depth(part))
         return self.count_slices(parse_ms) if self._has_shown_its_size() else []
+
+    def index_of(self, part: Whole | Slice) -> int:
+        """-1 while it depends on a slice count that is unknown."""
+        if isinstance(part, Whole):
+            return part.index
+        n_slices = part.n_slices or self._n_slices
+        return _index(part, n_slices) if n_slices else -1
 
     def count_slices(self, parse_ms: float = 0.0) -> list[Complete]:
         """Where no header has the slice count, take it to be the positions seen so far."""

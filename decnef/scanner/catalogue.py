@@ -86,7 +86,7 @@ def _assemble(series: Series, parts: list[tuple[Part, float]]) -> list[Complete]
     slices = [part for part, _ in parts if isinstance(part, Slice)]
     if series.skip_reason and slices and (anatomy := as_one_volume(slices)):
         return [anatomy]
-    assembler = Assembler(series)
+    assembler = Assembler()
     volumes = []
     for part, parse_ms in parts:
         if not isinstance(part, NoImage):

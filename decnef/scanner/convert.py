@@ -36,7 +36,8 @@ def convert(source: Source, out: Path) -> tuple[int, ...]:
 
 
 def _spool(source: Source, spool: IO[bytes]) -> tuple[set[int], Any]:
-    indices, dtypes = set(), set()
+    indices: set[int] = set()
+    dtypes = set()
     for volume in track(source.volumes(), "Converting", source.n_volumes):
         data = volume.data
         if data.dtype == np.uint16 and data.max() <= np.iinfo(np.int16).max:

@@ -7,19 +7,12 @@ which depends on neither events nor times.
 
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from decnef.scanner.names import (
-    is_dicom_name,
-    likely_successor,
-    may_hold_header,
-    natural_order,
-    stamp,
-)
-from decnef.scanner.numbered import NumberedName, first_file
+from decnef.scanner.names import likely_successor, may_hold_header, natural_order, stamp
 
 _SWEEP_S = 0.0015
 _EVENTS_TRUSTED_S = 5.0
@@ -28,16 +21,19 @@ _FOLLOWED_DIRECTORIES = 8
 
 
 class Discovery:
-    """Names are relative, with forward slashes. A directory's name is empty or ends in one."""
+    """Names are relative, with forward slashes. A directory's name is empty or ends in one.
+
+    A new file is found again if it changes, as when the next scan reuses its name. Without
+    events, that shows first in `sentinel`, which should name the first file of the last scan.
+    """
 
     def __init__(self, folder: Path, old: Iterable[str]) -> None:
+        self.sentinel: str | None = None
         self._folder = folder
-        self._known: dict[str, set[str]] = {"": set()}
-        for name in old:
-            self._siblings(name).add(_split(name)[1])
-        # Converters and Philips dumps may reuse the last scan's names.
-        self._stamps: dict[str, tuple[int, ...] | None] = {}
-        self._first_of_scan: str | None = None
+        # Each directory's files, with their stamps; None for those that are never offered.
+        self._known: defaultdict[str, dict[str, int | None]] = defaultdict(dict, {"": {}})
+        for directory, base in map(_split, old):
+            self._known[directory][base] = None
         self._recent: deque[str] = deque(maxlen=_FOLLOWED_NAMES)
         self._directory_times: dict[str, int | None] = {"": None}
         self._events_trusted_until = 0.0
@@ -49,7 +45,8 @@ class Discovery:
 
     def forget(self, name: str) -> None:
         """Let a file that vanished be found again."""
-        self._siblings(name).discard(_split(name)[1])
+        directory, base = _split(name)
+        self._known[directory].pop(base, None)
 
     def find(self, reported: Iterable[str]) -> list[str]:
         """New files, in the order of their names. `reported` are paths from events."""
@@ -71,35 +68,24 @@ class Discovery:
         for directory in list(self._known):
             self._list(directory)
 
-    def _siblings(self, name: str) -> set[str]:
-        return self._known.setdefault(_split(name)[0], set())
-
     def _offer(self, name: str) -> bool:
         directory, base = _split(name)
-        if base in self._known.get(directory, ()):
-            if name not in self._stamps or stamp(self._folder / name) in (None, self._stamps[name]):
-                return False
-        elif not os.path.isfile(os.path.join(self._folder, name)):  # noqa: PTH113, PTH118 (speed)
-            return False
-        self._accept(name)
-        return True
-
-    def _accept(self, name: str) -> None:
-        directory, base = _split(name)
-        self._siblings(name).add(base)
+        known = self._known[directory]
         if not may_hold_header(name):
-            return
+            known[base] = None
+        if base in known and known[base] is None:
+            return False
+        current = stamp(self._folder / name)
+        if current in (None, known.get(base)):
+            return False
+        known[base] = current
         self._found.append(name)
         self._follow_directory(directory)
-        if not is_dicom_name(name):
-            path = self._folder / name
-            self._stamps[name] = stamp(path)
-            if (numbered := NumberedName.parse(base)) and (first := first_file(path, numbered)[1]):
-                self._first_of_scan = directory + first.name
+        return True
 
     def _follow_names(self) -> None:
-        if self._first_of_scan and self._offer(self._first_of_scan):
-            self._recent.append(self._first_of_scan)
+        if self.sentinel and self._offer(self.sentinel):
+            self._recent.append(self.sentinel)
         for directory, base in map(_split, self._recent):
             while self._offer(directory + (base := likely_successor(base))):
                 pass
@@ -132,16 +118,14 @@ class Discovery:
                     self._list(directory)
 
     def _list(self, directory: str) -> None:
-        known = self._known.setdefault(directory, set())
+        known = self._known[directory]
         with suppress(OSError), os.scandir(self._folder / directory) as entries:
             for entry in entries:
                 if entry.name in known:
                     continue
-                if entry.is_file():
-                    self._accept(directory + entry.name)
-                elif (
-                    _is_visible_directory(entry) and f"{directory}{entry.name}/" not in self._known
-                ):
+                if not _is_visible_directory(entry):
+                    self._offer(directory + entry.name)
+                elif f"{directory}{entry.name}/" not in self._known:
                     self._list(f"{directory}{entry.name}/")
 
     def _sweep_a_little(self) -> None:
@@ -155,7 +139,7 @@ class Discovery:
             directories = [""]
             while directories:
                 directory = directories.pop()
-                known = self._known.setdefault(directory, set())
+                known = self._known[directory]
                 with suppress(OSError), os.scandir(self._folder / directory) as entries:
                     for count, entry in enumerate(entries):
                         if count % 128 == 0:

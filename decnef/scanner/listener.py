@@ -5,27 +5,29 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from decnef.errors import DecnefError
-from decnef.scanner.assembly import Assembler, Complete
+from decnef.scanner.assembly import Complete
 from decnef.scanner.catalogue import CONVERTED_COPY
 from decnef.scanner.catchup import Search, in_name_order
 from decnef.scanner.discovery import Discovery
 from decnef.scanner.events import FolderEvents
-from decnef.scanner.names import is_dicom_name, may_hold_header
+from decnef.scanner.live_series import LiveSeries
+from decnef.scanner.names import may_hold_header
 from decnef.scanner.numbered import is_left_over
 from decnef.scanner.parts import DataFile, NoImage, Part, Series, Unreadable, as_unreadable
 from decnef.scanner.reader import Reader
-from decnef.scanner.unfinished import BlankTails, Unfinished
+from decnef.scanner.unfinished import Unfinished
 from decnef.volume import Volume
 
 MAX_BATCH = 8
 _READING_S = 0.02
 _IDLE_SEARCH_S = 0.002
 _FILES_IN_MEMORY = 128
+_IN_MID_WRITE = 3
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,6 @@ class Arrival:
 @dataclass(frozen=True)
 class Notice:
     text: str
-
-
-@dataclass
-class _LiveSeries:
-    assembler: Assembler
-    search: Search
-    tails: BlankTails = field(default_factory=BlankTails)
-    ready: list[tuple[int, Complete]] = field(default_factory=list)
-    delivered: set[int] = field(default_factory=set)
-    next_index: int = 0
-
-    def has_gap(self) -> bool:
-        completed, last = self.assembler.completed, self.assembler.last_index
-        return len(completed) - (last in completed) < last
 
 
 class Listener:
@@ -73,8 +61,9 @@ class Listener:
         self._reader = Reader(folder)
         self._unread: dict[str, None] = {}
         self._in_memory: deque[weakref.ref[DataFile]] = deque()
-        self._series: dict[str, _LiveSeries] = {}
-        self._latest: _LiveSeries | None = None
+        self._series: dict[str, LiveSeries] = {}
+        self._latest: LiveSeries | None = None
+        self._rewritten_old: set[str] = set()
         self._noticed: set[str] = set()
         self._notices: list[Notice] = []
 
@@ -106,13 +95,13 @@ class Listener:
 
     def _find_files(self) -> None:
         reported = self._events.take()
-        for name in reported & self._old:
-            if may_hold_header(name) and not is_dicom_name(name):
-                self._notice(
-                    "overwritten",
-                    "The export is writing over files that were there before, and those are "
-                    "ignored. Export each session to an empty folder.",
-                )
+        self._rewritten_old.update(filter(may_hold_header, reported & self._old))
+        if len(self._rewritten_old) > _IN_MID_WRITE:
+            self._notice(
+                "overwritten",
+                "The export is writing over files that were there before, and those are "
+                "ignored. Export each session to an empty folder.",
+            )
         retried = [name for name in reported if name in self._unfinished] + self._unfinished.due()
         self._queue(retried + self._reader.numbered.take_renumbered())
         self._queue(self._discovery.find(reported))
@@ -130,6 +119,7 @@ class Listener:
         started = time.perf_counter()
         try:
             if is_left_over(path):
+                self._notice("left over", "Ignoring files left over from an earlier scan.")
                 self._unfinished.discard(name)
                 return False
             parts = [part for part in self._reader.read(path) if self._admit(part.series, name)]
@@ -143,8 +133,10 @@ class Listener:
         for part in parts:
             if not isinstance(part, NoImage):
                 live = self._series[part.series.key]
-                for complete in live.assembler.add(part, parse_ms):
-                    heapq.heappush(live.ready, (complete.index, complete))
+                live.add(part, parse_ms)
+                if live.is_being_resent() and name not in self._old:
+                    text = f"Ignoring a second copy of {live.series.label}: it is not a new scan."
+                    self._notice(f"resent {live.series.key}", text)
         if parts:
             self._keep_in_memory(parts[0].file)
         return bool(parts)
@@ -155,22 +147,24 @@ class Listener:
             return series.key in self._series
         reason = series.skip_reason
         if series.is_converted and any(
-            not live.assembler.series.is_converted for live in self._series.values()
+            not live.series.is_converted for live in self._series.values()
         ):
             reason = reason or CONVERTED_COPY
         if reason:
             self._notice(series.key, f"Ignoring {series.label}: {reason}.")
             return False
-        live = _LiveSeries(Assembler(series), Search(self._old_in_order, name))
+        live = LiveSeries(series, Search(self._old_in_order, name))
         self._latest = self._series[series.key] = live
+        self._discovery.sentinel = name
         return True
 
     def _check_written(self, name: str, part: Part) -> None:
         with as_unreadable():
             tail = part.file.blank_tail()
-        tails = self._series[part.series.key].tails
-        if not tails.is_written(name, tail, self._unfinished.has_stalled(name)):
+        live, has_stalled = self._series[part.series.key], self._unfinished.has_stalled(name)
+        if not live.tails.is_written(name, tail, has_stalled, is_mid_run=bool(live.delivered)):
             raise Unreadable("its end is blank")
+        self._queue(live.tails.take_vouched())
 
     def _wait_for(self, name: str, reason: str, topic: str) -> None:
         if not (self._folder / name).exists():
@@ -191,7 +185,7 @@ class Listener:
     def _whereabouts(self) -> str:
         if not (self._latest and self._latest.delivered):
             return ""
-        label = self._latest.assembler.series.label
+        label = self._latest.series.label
         return f" The last volume read was {self._latest.next_index - 1} of {label}."
 
     def _keep_in_memory(self, file: DataFile) -> None:
@@ -224,10 +218,10 @@ class Listener:
                 if in_sequence_only and live.ready[0][0] > live.next_index:
                     return arrivals
                 if volume := self._load(live, heapq.heappop(live.ready)[1]):
-                    arrivals.append(Arrival(key, volume, live.assembler.series.label))
+                    arrivals.append(Arrival(key, volume, live.series.label))
         return arrivals
 
-    def _load(self, live: _LiveSeries, complete: Complete) -> Volume | None:
+    def _load(self, live: LiveSeries, complete: Complete) -> Volume | None:
         if complete.index in live.delivered:
             return None
         try:

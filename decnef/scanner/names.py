@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from stat import S_ISREG
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr")
 PAR_SUFFIX = ".par"
@@ -46,13 +47,15 @@ def likely_successor(name: str) -> str:
     return "".join(pieces)
 
 
-def stamp(header: Path) -> tuple[int, ...] | None:
-    """Sizes and times of a header and its data file, or None while the header is absent."""
-    found: tuple[int, ...] = ()
-    for path in dict.fromkeys((header, data_path(header))):
+def stamp(header: Path) -> int | None:
+    """A number that changes with the size or time of a file or its data file; None if absent."""
+    found = []
+    for path in (header,) if is_dicom_name(header.name) else (header, data_path(header)):
         try:
             status = path.stat()
         except OSError:
             break
-        found += (status.st_size, status.st_mtime_ns)
-    return found or None
+        if not S_ISREG(status.st_mode):
+            break
+        found.append((status.st_size, status.st_mtime_ns))
+    return hash(tuple(found)) if found else None

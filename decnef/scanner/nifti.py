@@ -32,10 +32,9 @@ from decnef.scanner.parts import (
 
 _SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _TIME_UNIT_BITS = 0x38
-_NOT_FUNCTIONAL = re.compile(
-    r"(?<![a-z0-9])(t1w?|t2w|anat|mprage|flair|mask|roi|sbref|moco(series)?|ph|phase|dwi|dti|fmap"
-    r"|fieldmap|scout|e0?[2-9]|echo-?0?[2-9])(?![a-z0-9])"
-)
+_WORD = r"(?<![a-z0-9])({})(?![a-z0-9])"
+_TWIN = re.compile(_WORD.format("sbref|moco(series)?|ph|phase|e0?[2-9]|echo-?0?[2-9]"))
+_OTHER_SCAN = re.compile(_WORD.format("t1w?|t2w|anat|mprage|mask|roi|dwi|dti|fmap|fieldmap|scout"))
 
 
 def read_nifti(path: Path) -> list[Whole]:
@@ -48,7 +47,8 @@ def read_nifti(path: Path) -> list[Whole]:
     check_size(shape, n_volumes, proxy.dtype.itemsize)
     voxels = _Voxels(path, proxy, tuple(shape), n_volumes)
     affine = checked_affine(image.affine)
-    is_extra = _NOT_FUNCTIONAL.search(path.name.lower())
+    name = path.name.lower()
+    is_extra = _TWIN.search(name) or (_OTHER_SCAN.search(name) and "bold" not in name)
     series = Series(
         key=series_key(path.as_posix()),
         label="an Analyze series" if path.suffix.lower() == ".hdr" else "a NIfTI series",
@@ -58,7 +58,7 @@ def read_nifti(path: Path) -> list[Whole]:
         is_converted=True,
     )
     return [
-        Whole(series, voxels.file, partial(voxels.read, index), index, affine)
+        Whole(series, voxels.file, partial(voxels.read, index), index, affine, tuple(shape))
         for index in range(n_volumes)
     ]
 

@@ -45,7 +45,7 @@ class _Scan:
 
     key: str
     first_number: int
-    first_stamp: tuple[int, ...] | None
+    first_stamp: int | None
     contents: str | None
     names: list[str] = field(default_factory=list)
 
@@ -66,10 +66,10 @@ class NumberedScans:
         """The file's series key and its volume index."""
         relative = path.relative_to(self._root).as_posix()
         pattern = relative.removesuffix(path.name) + name.with_number(0)[-1]
-        first_number, first = first_file(path, name)
+        first_number, first = _first_file(path, name)
         first_stamp = stamp(first) if first else None
         scan = self._scans.get(pattern)
-        if scan is None or (first_stamp and first_stamp != scan.first_stamp):
+        if scan is None or (first and first_stamp != scan.first_stamp):
             contents = self._digest(first) if first else None
             latest = _Scan(
                 series_key(pattern, first_number, contents), first_number, first_stamp, contents
@@ -96,14 +96,14 @@ class NumberedScans:
 def is_left_over(path: Path) -> bool:
     """Whether the file is from an earlier scan, whose names the present one is writing over."""
     name = NumberedName.parse(path.name)
-    first = first_file(path, name)[1] if name else None
+    first = _first_file(path, name)[1] if name else None
     try:
         return bool(first and first.stat().st_mtime - path.stat().st_mtime > _LEFT_OVER_S)
     except OSError:
         return False
 
 
-def first_file(path: Path, name: NumberedName) -> tuple[int, Path | None]:
+def _first_file(path: Path, name: NumberedName) -> tuple[int, Path | None]:
     for number in (0, 1):
         for candidate in map(path.with_name, name.with_number(number)):
             if candidate.exists():

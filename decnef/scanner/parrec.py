@@ -65,6 +65,7 @@ def read_parrec(path: Path) -> list[Whole]:
             partial(_read_volume, file, rows, all_images[rows], dtype),
             first + int(all_images["dynamic scan number"][rows[0]]) - 1,
             affine,
+            tuple(shape),
         )
         for rows in volumes
     ]

@@ -84,6 +84,8 @@ def checked_affine(affine: Floats) -> Floats:
 def scaled(stored: NDArray[Any], slope: float, intercept: float) -> NDArray[Any]:
     if slope == 1 and intercept == 0:
         return stored
+    if not math.isfinite(slope + intercept):
+        raise Unreadable("its header gives no valid intensity scale")
     return np.asarray(stored * np.float64(slope) + intercept, np.float32)
 
 
@@ -135,6 +137,7 @@ class Whole:
     load: Callable[[], NDArray[Any]]
     index: int
     affine: Floats
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)

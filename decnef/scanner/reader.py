@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
+from decnef.errors import DecnefError
 from decnef.limits import MAX_RUN_VOLUMES
 from decnef.scanner.dicom.reader import DicomReader
 from decnef.scanner.names import PAR_SUFFIX, is_dicom_name
@@ -54,5 +55,5 @@ def _digest(path: Path) -> str | None:
     try:
         with as_unreadable():
             return hashlib.sha256(_read_volumes(path)[0].load().tobytes("F")).hexdigest()
-    except Unreadable:
+    except (Unreadable, DecnefError):
         return None

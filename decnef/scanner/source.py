@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mode
 
 from decnef.errors import DecnefError
 from decnef.scanner.assembly import Complete
@@ -19,7 +20,9 @@ class Source:
     def __init__(self, path: Path, catalogue: Catalogue) -> None:
         entry = choose(catalogue, path)
         self.path = path
-        self.tr_s = entry.series.tr_s
+        # By majority, so that one damaged header cannot decide for the run.
+        self.tr_s = mode(complete.parts[0].series.tr_s for complete in entry.volumes)
+        self._shape = mode(complete.shape for complete in entry.volumes)
         self.n_volumes = entry.volumes[-1].index + 1
         self.contents: list[Complete] = entry.volumes
         self._is_converted = entry.series.is_converted
@@ -29,7 +32,7 @@ class Source:
     def volumes(self) -> Iterator[Volume]:
         """In rising index, one at a time."""
         self.skipped[:] = self._unreadable
-        shape, expected = None, 0
+        n_read = expected = 0
         for complete in self.contents:
             if complete.index > expected:
                 self._skip(expected, complete.index - 1, "missing or incomplete")
@@ -39,14 +42,14 @@ class Source:
             except Unreadable as error:
                 self._skip(complete.index, complete.index, str(error))
                 continue
-            if shape not in (None, volume.data.shape):
-                self._skip(volume.index, volume.index, "its size differs from the first volume's")
+            if volume.data.shape != self._shape:
+                self._skip(volume.index, volume.index, "its size differs from the others'")
             elif self._is_converted and self.n_volumes > 1 and not volume.data.any():
                 self._skip(volume.index, volume.index, "it is blank")
             else:
-                shape = volume.data.shape
+                n_read += 1
                 yield volume
-        if shape is None:
+        if not n_read:
             raise DecnefError(
                 f"{self.path} holds no readable volume ({self.skipped[0]}). "
                 "Copy or export it again."

@@ -13,11 +13,12 @@ _REMEMBERED = 1024
 _MIN_RETRY_S, _MAX_RETRY_S = 0.02, 10.0
 # In slices. Images often end in a blank row or two, and masked ones in whole blank slices.
 _BLANK_ROWS, _BLANK_MARGIN = 0.04, 0.25
+_VOUCHERS_IN_MID_RUN = 3
 
 
 @dataclass
 class _Wait:
-    stamp: tuple[int, ...] | None
+    stamp: int | None
     since: float
     retry_at: float
 
@@ -73,16 +74,24 @@ class BlankTails:
     def __init__(self) -> None:
         self._usual: float | None = None
         self._doubted: dict[str, float] = {}
+        self._vouched: list[str] = []
 
-    def is_written(self, name: str, tail: float, has_stalled: bool) -> bool:
-        """`tail` is the file's trailing zeros, in slices."""
+    def is_written(self, name: str, tail: float, has_stalled: bool, is_mid_run: bool) -> bool:
+        """`tail` is the file's trailing zeros, in slices. Files that agree vouch for each other."""
         self._doubted.pop(name, None)
         if self._usual is None:
             is_usual = tail <= _BLANK_MARGIN or has_stalled
         else:
             is_usual = tail <= 2 * self._usual + (_BLANK_MARGIN if has_stalled else _BLANK_ROWS)
-        if is_usual or any(abs(tail - other) <= _BLANK_MARGIN for other in self._doubted.values()):
-            self._usual = max(tail, self._usual or 0.0)
-            return True
-        self._doubted[name] = tail
-        return False
+        alike = [other for other, its in self._doubted.items() if abs(tail - its) <= _BLANK_MARGIN]
+        if not is_usual and len(alike) < (_VOUCHERS_IN_MID_RUN if is_mid_run else 1):
+            self._doubted[name] = tail
+            return False
+        self._usual = max(tail, self._usual or 0.0)
+        self._vouched += [] if is_usual else alike
+        return True
+
+    def take_vouched(self) -> list[str]:
+        """Doubted files that are worth reading again now."""
+        names, self._vouched = self._vouched, []
+        return names

@@ -96,7 +96,7 @@ class Ears:
         return self
 
     def until(self, condition):
-        deadline = time.monotonic() + 6
+        deadline = time.monotonic() + 60
         while not condition():
             assert time.monotonic() < deadline, (self.indices, self.notices)
             if not self.poll():

@@ -124,6 +124,7 @@ def test_masked_images_that_end_blank_are_delivered(layout, export):
     with Ears(export) as ears:
         write(run, export, layout)
         assert_delivers(ears.until_volumes(4), run)
+    assert ears.indices == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("layout", ["mosaic", "ge", "parrec", "nifti"])
@@ -202,7 +203,7 @@ def test_a_restarted_scan_is_a_new_series(layout, export):
     assert len(ears.series) == 2
 
 
-@pytest.mark.parametrize("layout", ["nifti", "analyze", "parrec"])
+@pytest.mark.parametrize("layout", ["nifti", "analyze", "parrec", "mosaic", "ge"])
 def test_a_restart_that_reuses_names_is_a_new_series(layout, tmp_path, export):
     second = make_run(3, seed=2)
     with Ears(export) as ears:
@@ -214,8 +215,40 @@ def test_a_restart_that_reuses_names_is_a_new_series(layout, tmp_path, export):
         put(export, staged(tmp_path, second, layout))
         assert_delivers(ears.until_volumes(3), second)
     with Ears(export) as after_crash:
-        assert_delivers(after_crash.until_volumes(3), second)
-    assert after_crash.series == ears.series
+        again = [one for one in after_crash.drain().arrivals if one.series == ears.series[0]]
+    assert_same_in_world(as_image([one.volume for one in again]), as_image(second))
+
+
+@pytest.mark.parametrize("layout", ["mosaic", "ge"])
+def test_a_series_that_is_sent_again_is_reported_and_not_scored_again(layout, tmp_path, export):
+    files = staged(tmp_path, make_run(12), layout)
+    with Ears(export) as ears:
+        put(export / "live", files)
+        ears.until_volumes(12)
+        put(export / "archive", files)
+        ears.until(lambda: ears.notices)
+    assert ears.indices == list(range(12))
+    assert ["second copy" in text for text in ears.notices] == [True]
+
+
+def test_writing_over_old_files_is_reported(tmp_path, export):
+    files = staged(tmp_path, make_run(6), "nifti")
+    put(export, files)
+    with Ears(export, snapshot(export), events=True) as ears:
+        put(export, files)
+        ears.until(lambda: ears.notices)
+    assert ears.indices == []
+    assert "empty folder" in ears.notices[0]
+
+
+def test_two_files_that_stay_preallocated_do_not_vouch_for_each_other(tmp_path, export):
+    files = list(staged(tmp_path, make_run(5, (24, 20, 4)), "nifti").items())
+    with Ears(export) as ears:
+        put(export, files[:2])
+        ears.until_volumes(2)
+        put(export, {name: whole[:2000].ljust(len(whole), b"\0") for name, whole in files[2:4]})
+        put(export, files[4:])
+        assert ears.until_volumes(3).indices == [0, 1, 4]
 
 
 def test_extra_series_get_one_notice_each(export):

@@ -10,6 +10,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from decnef.errors import DecnefError
 from decnef.scanner.convert import convert
+from decnef.scanner.dicom import reader
 from decnef.scanner.dicom.siemens import csareader
 from decnef.scanner.source import load_image, open_source
 from decnef.simulation.emulator.siemens import csa_header
@@ -20,6 +21,7 @@ from tests.scanner.helpers import (
     edit,
     files_in,
     make_run,
+    real,
     write,
 )
 from tests.support import decnef
@@ -137,7 +139,6 @@ def stray_high_bits(dataset):
         ("mosaic", lambda dataset: dataset.pop(0x00291010)),
         ("ge", ge_multiband),
         ("ge", ge_numbered_through_time),
-        ("philips", philips_scaled_by_slice),
         ("xa-classic", xa_numbered_in_ones),
     ],
 )
@@ -148,6 +149,28 @@ def test_header_variants_equal_dcm2niix(layout, change, tmp_path):
     assert_same_in_world(ours, expected)
     np.testing.assert_allclose(ours.affine, expected.affine, atol=2e-3)
     assert open_source(tmp_path / "run").tr_s == pytest.approx(expected.header.get_zooms()[3])
+
+
+def test_philips_slices_with_scales_of_their_own(tmp_path):
+    run = make_run()
+    edit(write(run, tmp_path, "philips"), philips_scaled_by_slice)
+    slopes = 1 + np.arange(1, 21).reshape(4, 5).T / 64
+    displayed = as_image(run).get_fdata() * slopes - 12
+    np.testing.assert_allclose(read(tmp_path).get_fdata(), displayed / 0.25, rtol=1e-6)
+
+
+def test_a_header_longer_than_the_first_read(monkeypatch):
+    path = real("philips_enhanced_parrec/DICOM/T2_.dcm")
+    expected = read(path)
+    for first_read in range(4000, 4040, 2):
+        monkeypatch.setattr(reader, "_FIRST_READ_BYTES", first_read)
+        assert_same_in_world(read(path), expected)
+
+
+def test_one_odd_first_volume_does_not_decide_the_size(tmp_path):
+    run = make_run()
+    run[0] = make_run(1, (10, 8, 3))[0]
+    assert_same_in_world(read(write(run, tmp_path)), as_image(run[1:]))
 
 
 def test_ge_slices_numbered_as_acquired_are_ordered_by_position(tmp_path):

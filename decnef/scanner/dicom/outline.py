@@ -20,6 +20,7 @@ from decnef.scanner.parts import CUT_SHORT, Unreadable
 Values = dict[str, bytes]
 TOP, SHARED, FIRST_FRAME = 0, 1, 2
 
+_MAX_ELEMENTS = 50_000  # a file with more holds a whole series, and no other will resemble it
 _META_START = 132
 _TRANSFER_SYNTAX = 0x0002_0010
 _SHARED, _PER_FRAME, _PIXELS = 0x5200_9229, 0x5200_9230, 0x7FE0_0010
@@ -62,7 +63,7 @@ class Attributes:
 
 
 class Outline:
-    """`elements` holds, in order, every value that could change without changing the structure."""
+    """`elements` holds, in order, the values that could change without changing the structure."""
 
     def __init__(self, content: bytes) -> None:
         if content[_META_START - 4 : _META_START] != b"DICM":
@@ -159,8 +160,9 @@ class Outline:
                 name = None
             else:
                 found.scopes[scope][name] = found.content[start : start + length]
-            element = Element(start, start + length, _length_bytes(vr), scope or TOP, name)
-            self.elements.append(element)
+            if len(self.elements) < _MAX_ELEMENTS:
+                element = Element(start, start + length, _length_bytes(vr), scope or TOP, name)
+                self.elements.append(element)
             return False
 
         # Asking for a tag that `visit` never lets through makes pydicom skip every value.

@@ -1,6 +1,5 @@
 """A DICOM file as parts. Whatever a series' frames share is worked out once."""
 
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,11 +29,13 @@ from decnef.scanner.parts import (
     Slice,
     Unreadable,
     Whole,
+    as_unreadable,
 )
 
 _FIRST_READ_BYTES = 4 * MB
 _MAX_HEADER_BYTES = 256 * MB
 _KEPT_KINDS = 64
+_FARTHEST_MM = 1e5
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ class DicomReader:
             while True:
                 is_last_try = len(content) >= min(size, _MAX_HEADER_BYTES)
                 try:
-                    found = self._parser.parse(content)
-                    if found.pixels or is_last_try:
+                    with as_unreadable():
+                        found = self._parser.parse(content)
+                    if is_last_try or (found.pixels and found.content is content):
                         break
                 except Unreadable:
                     if is_last_try or b"DICM" not in content[:132]:
@@ -123,12 +125,14 @@ class DicomReader:
         self, file: DataFile, header: Header, kind: _Kind, load: Callable[[], NDArray[Any]]
     ) -> Part:
         position = header.required("ImagePositionPatient", 3)
-        if not math.isfinite(sum(position)):
+        if not sum(map(abs, position)) < _FARTHEST_MM:
             raise Unreadable("its header gives no valid position in space")
         if mosaic := kind.mosaic:
             index = header.integer("AcquisitionNumber", "InstanceNumber") - 1
             affine = self._mosaic_affine(mosaic, position)
-            return Whole(kind.series, file, lambda: mosaic.voxels(load()), index, affine)
+            return Whole(
+                kind.series, file, lambda: mosaic.voxels(load()), index, affine, mosaic.shape
+            )
         number, ordinal = volume_index(header, kind.vendor)
         return Slice(kind.series, file, load, number, ordinal, kind.n_slices, kind.plane, position)
 

@@ -11,6 +11,7 @@ _NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "REAL", "IMAGINARY", "PHASE MAP", "VEL
 _FIELD_MAP_NAME = re.compile(r"field[ _-]?map|(?<![a-z])fmap|topup|pepolar|distortion[ _-]?map")
 _FUNCTIONAL_NAME = re.compile(r"bold|fmri|func|task")
 _XA_VOLUMES_PER_NUMBER = 1000
+_LONG_RUN = 10
 
 
 def describe_series(header: Header, layout: str, echo: int) -> Series:
@@ -54,6 +55,7 @@ def _skip_reason(header: Header, echo: int) -> str | None:
     name = header.text("SeriesDescription").lower()
     sequence = header.text("SequenceName", "PulseSequenceName", "PhilipsTechnique").lower()
     scanning = set(header.text("ScanningSequence", "EchoPulseSequence").split("\\"))
+    n_volumes = header.integer("NumberOfTemporalPositions")
     is_ge = header.vendor() == "GE"
     is_echo_planar = (
         "EP" in scanning
@@ -77,9 +79,9 @@ def _skip_reason(header: Header, echo: int) -> str | None:
         "it was derived from other images": "DERIVED" in types,
         "it is a scout, an anatomy or a field map": says_sequence
         and not is_echo_planar
-        and header.integer("NumberOfTemporalPositions") < 2,
+        and n_volumes < 2,
         "it is a field map": not _FUNCTIONAL_NAME.search(name)
-        and (is_spin_echo or bool(_FIELD_MAP_NAME.search(name))),
+        and ((is_spin_echo and n_volumes < _LONG_RUN) or bool(_FIELD_MAP_NAME.search(name))),
         f"it is echo {echo}, and the first echo is used": echo > 1,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)

@@ -17,7 +17,7 @@ from decnef.volume import Floats
 with warnings.catch_warnings(action="ignore"):  # nibabel calls its DICOM package experimental
     from nibabel.nicom import csareader
 
-_SLICES_IN_ICE_DIMENSIONS = 20
+_SLICES_IN_ICE = 20
 _SLICES_IN_PROTOCOL = re.compile(rb"sSliceArray\.lSize\s*=\s*([0-9]+)")
 
 
@@ -38,8 +38,8 @@ def echo_number(header: Header, csa: dict[str, list[Any]]) -> int:
 
 def slice_count(header: Header) -> int | None:
     dimensions = header.text("IceDimensionsLong").split("_")
-    if len(dimensions) > _SLICES_IN_ICE_DIMENSIONS:
-        return int(dimensions[_SLICES_IN_ICE_DIMENSIONS]) or None
+    if len(dimensions) > _SLICES_IN_ICE and int(dimensions[_SLICES_IN_ICE]) > 1:  # only for EPI
+        return int(dimensions[_SLICES_IN_ICE])
     protocol = header.raw.get("SiemensProtocol") or header.raw.get("CsaSeriesHeader", b"")
     count = _SLICES_IN_PROTOCOL.search(protocol)
     # For a 3D sequence the protocol counts slabs.
@@ -73,10 +73,14 @@ class Mosaic:
     def side(self) -> int:
         return math.ceil(math.sqrt(self.n_slices))
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.plane.columns // self.side, self.plane.rows // self.side, self.n_slices
+
     def affine(self, position: tuple[float, ...]) -> Floats:
         """The header places the whole mosaic as if it were one slice with the same centre."""
         plane = self.plane
-        rows, columns = plane.rows // self.side, plane.columns // self.side
+        columns, rows, _ = self.shape
         corner = (
             np.array(position)
             + np.multiply(plane.along_row, plane.column_step_mm * (plane.columns - columns) / 2)
@@ -88,8 +92,7 @@ class Mosaic:
         return stack_affine(plane, rows, corner, step)
 
     def voxels(self, image: NDArray[Any]) -> NDArray[Any]:
-        side = self.side
-        rows, columns = image.shape[0] // side, image.shape[1] // side
+        side, (columns, rows, _) = self.side, self.shape
         tiles = image.reshape(side, rows, side, columns).swapaxes(1, 2)
         slices = tiles.reshape(-1, rows, columns)[: self.n_slices]
         return stack_voxels(slices[::-1] if self.is_reversed else slices)
