@@ -11,8 +11,19 @@ import numpy as np
 from decnef.errors import DecnefError
 from decnef.extras import require_extra
 from decnef.preprocessing.field import Field, columns
-from decnef.preprocessing.geometry import RAS_TO_LPS, canonical, same_grid, transform, voxel_size_mm
+from decnef.preprocessing.geometry import (
+    RAS_TO_LPS,
+    canonical,
+    displacement_mm,
+    motion_from_pose,
+    same_grid,
+    transform,
+    voxel_size_mm,
+)
 from decnef.volume import Floats, Image
+
+# The displacement up to which 3dvolreg finds the head unaided.
+CAPTURE_MM = 15.0
 
 
 class Volreg:
@@ -40,7 +51,7 @@ class Volreg:
     def realign(self, volume: Image, rough_pose: Floats) -> tuple[Floats, Field] | None:
         """The pose and the resliced volume, or None if the program fails.
 
-        3dvolreg needs both images on one grid, so another grid is first resampled at `rough_pose`.
+        A volume on another grid, or far from the reference, is first resampled at `rough_pose`.
         """
         from nipype.interfaces import afni
 
@@ -72,8 +83,14 @@ class Volreg:
         return pose, Field.of(Image(resliced, self._reference.affine))
 
     def _on_grid(self, volume: Image, rough_pose: Floats) -> tuple[Floats, Floats]:
-        if same_grid(volume, self._reference):
+        reference = self._reference
+        near = displacement_mm(motion_from_pose(rough_pose)) < CAPTURE_MM
+        if near and same_grid(volume, reference):
             return volume.data, np.eye(4)
-        shape = self._reference.data.shape
-        points = transform(self._reference.affine, np.indices(shape).reshape(3, -1).T)
-        return Field.of(volume).heptic(rough_pose, columns(points))[0].reshape(shape), rough_pose
+        shape, field = reference.data.shape, Field.of(volume)
+        points = columns(transform(reference.affine, np.indices(shape).reshape(3, -1).T))
+        values = field.heptic(rough_pose, points)[0].reshape(shape)
+        # 3dvolreg cannot leave out what today's slices miss, so the reference stands in there.
+        seen = field.linear(rough_pose, points)[1].reshape(shape) > -0.5
+        gain = values[seen].sum() / reference.data[seen].sum()
+        return np.where(seen, values, gain * reference.data), rough_pose

@@ -22,7 +22,8 @@ def make_repeatable() -> None:
 def unshaded(image: Image) -> Image:
     """Without the coil's smooth shading (N4)."""
     shrink = max(round(SHADING_VOXEL_MM / voxel_size_mm(image.affine).max()), 1)
-    corrected = ants.n4_bias_field_correction(_to_ants(image), shrink_factor=shrink)
+    tissue = _to_ants(Image(image.data > image.data.mean(), image.affine))
+    corrected = ants.n4_bias_field_correction(_to_ants(image), tissue, shrink_factor=shrink)
     return Image(corrected.numpy(), image.affine)
 
 

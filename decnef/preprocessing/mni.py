@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from nilearn.datasets import load_mni152_template
+from scipy.optimize import minimize
 
 from decnef.errors import DecnefError
 from decnef.preprocessing import brains, itk
-from decnef.preprocessing.geometry import pose_from_motion
+from decnef.preprocessing.geometry import HEAD_RADIUS_MM, pose_from_motion
 from decnef.volume import Floats, Image
 
 # Starting guesses: heads differ most in how far they nod.
 NODS_RAD = (-0.35, 0.0, 0.35)
 ROUGH_MM, FINE_MM = 6.0, 3.5
 MIN_OVERLAP = 0.8
-MIN_TISSUE_MATCH = 0.1
+MIN_TISSUE_MATCH = 0.08
 STRETCH_RANGE = (0.75, 1.6)
 
 
@@ -57,7 +58,7 @@ def _through_t1(
 
     # Outlines find the place, but differ by the fluid around the brain; whole heads do not.
     rough = _search(epi_head, epi_brain, t1_brain, "Rigid")
-    matrix = itk.register(epi_head, t1_head, rough, "Rigid", FINE_MM)
+    matrix = _polished(epi_head, t1_brain, itk.register(epi_head, t1_head, rough, "Rigid", FINE_MM))
     to_t1 = _checked(_judged("functional to T1", epi_head, epi_brain, t1_brain, matrix))
     warped = itk.deform(t1_brain, template, mask)
     return Image(warped.data >= 0.5, np.linalg.inv(matrix) @ warped.affine), [to_mni, to_t1]
@@ -77,6 +78,24 @@ def _search(head: Image, brain: Image, target: Image, kind: itk.Kind) -> Floats:
     matrices = (itk.register(brain, target, start, kind, ROUGH_MM) for start in starts)
     fits = (_judged("rough", head, brain, target, matrix) for matrix in matrices)
     return max(fits, key=lambda fit: fit.overlap + fit.tissue_match).matrix
+
+
+def _polished(head: Image, target: Image, matrix: Floats) -> Floats:
+    """The nearby rigid fit at which the tissues inside the brain match best."""
+    centre_mm = brains.centre_mm(target)
+
+    def nudged(steps_mm: Floats) -> Floats:
+        return pose_from_motion(steps_mm / np.repeat([1, HEAD_RADIUS_MM], 3), centre_mm) @ matrix
+
+    best = minimize(
+        lambda steps_mm: (
+            -brains.tissue_match(head, brains.resampled(target, head, nudged(steps_mm)))
+        ),
+        np.zeros(6),
+        method="COBYLA",
+        options={"rhobeg": 2.0, "tol": 0.1, "maxiter": 150},
+    )
+    return nudged(best.x)
 
 
 def _judged(name: str, head: Image, brain: Image, target: Image, matrix: Floats) -> Fit:

@@ -14,7 +14,9 @@ from decnef.volume import Floats, Image
 MIN_OVERLAP = 0.25
 # A fit that is still moving this much after its last step has failed.
 UNSETTLED_MM = 0.3
+# A voxel is at a blank's rim when smoothing takes this share of it from zeros.
 BLANK_SHARE = 0.005
+# Mean gradient over mean intensity: several times this in a brain, less in a plain phantom.
 MIN_TEXTURE_PER_MM = 0.004
 SEARCH_TURN_RAD = 0.25
 SEARCH_SHIFT_MM = 20.0
@@ -62,6 +64,7 @@ class Template:
     def smooth(self, volume: Field) -> Field:
         return volume.blurred(self._level.sigma_mm)
 
+    @np.errstate(divide="ignore", invalid="ignore")
     def fit(self, smooth: Field, pose: Floats) -> Fit | None:
         """Refine `pose` on a volume from `smooth`. None if that does not settle."""
         size = len(self._basis)
@@ -93,7 +96,6 @@ class Template:
             pose = pose @ pose_from_motion(-step[:6], self._centre_mm)
             if count and moved_mm < self._level.tolerance_mm:
                 break
-        self.steps = count + 1
         return Fit(pose, misfit) if moved_mm < self._level.tolerance_mm + UNSETTLED_MM else None
 
 

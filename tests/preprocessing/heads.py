@@ -91,6 +91,12 @@ def moved(image, pose, grid=None, index=0, order=3, mode="nearest"):
     return Volume(values, affine, index)
 
 
+def activated(image, roi, gain):
+    values = image.data.astype(np.float32)
+    values[tuple(roi.T)] *= 1 + gain
+    return Image(values, image.affine)
+
+
 def noisy(volume, rng, share=0.02):
     """With Rician noise, as a share of the brain's intensity."""
     sigma = share * volume.data[volume.data > volume.data.mean()].mean()
@@ -108,9 +114,9 @@ def volreg(base, series):
             nibabel.Nifti1Image(values.astype(np.float32), plain).to_filename(
                 folder / f"{name}.nii"
             )
-        arguments = ["-heptic", "-base", "base.nii", "-1Dmatrix_save", "m.1D", "-prefix", "out.nii", "in.nii"]
+        arguments = "-heptic -base base.nii -1Dmatrix_save m.1D -prefix out.nii in.nii"
         subprocess.run(
-            [program("3dvolreg"), *arguments], cwd=folder, check=True, capture_output=True
+            [program("3dvolreg"), *arguments.split()], cwd=folder, check=True, capture_output=True
         )
         rows = np.loadtxt(folder / "m.1D").reshape(-1, 3, 4)
         resliced = read(folder / "out.nii").data
