@@ -9,7 +9,7 @@ from decnef.volume import Bools, Floats, Ints
 
 _SUREST = 1 - 1e-12
 _CONFIDENCE_BINS = 3
-_DRAWS = 1999
+_DRAWS = 999
 
 
 def by_trial(samples: Samples, probabilities: Floats) -> tuple[Ints, Floats]:

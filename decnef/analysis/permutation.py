@@ -24,7 +24,7 @@ def permuted_aucs(settings: Classifier, samples: Samples, count: int, seed: int 
     """The held-out AUC under each of `count` shuffles."""
     if settings.kind == "logistic" and count and samples.patterns.shape[1] > len(samples.labels):
         # An L2 penalty is blind to rotation, so the samples' own span gives the same fits sooner.
-        samples = replace(samples, patterns=np.linalg.qr(samples.patterns.T, mode="r").T)
+        samples = replace(samples, patterns=np.linalg.qr(samples.patterns.T).R.T)
     random = np.random.default_rng(seed)
     shuffles = (replace(samples, labels=shuffled_labels(samples, random)) for _ in range(count))
     return np.array([cross_validate(settings, s).auc for s in track(shuffles, "Shuffles", count)])

@@ -17,7 +17,7 @@ _MIXED_VOLUMES = 300
 
 def null_copy(recording: Recording) -> Recording:
     """Noise with each run's means, covariance and smoothness in time, and no trace of a trial."""
-    random = np.random.default_rng(0)
+    random = _random(recording)
     runs = tuple(_noise_like(run, random) for run in recording.runs)
     return replace(recording, runs=runs, outputs=(), success={})
 
@@ -25,7 +25,7 @@ def null_copy(recording: Recording) -> Recording:
 def planted_copy(recording: Recording) -> Recording:
     """Add a weak response in the wanted direction to a random half of the trials."""
     keys = [key for key, _ in recording.trials()]
-    drawn = np.random.default_rng(0).permutation(len(keys)) % 2 == 0
+    drawn = _random(recording).permutation(len(keys)) % 2 == 0
     success = dict(zip(keys, drawn.tolist(), strict=True))
     pattern = PLANTED_SHARE * _wanted_difference(recording)
     runs = []
@@ -38,6 +38,11 @@ def planted_copy(recording: Recording) -> Recording:
                     course[row] += response(trial, times_s[row])
         runs.append(replace(run, values=run.values + np.outer(course, pattern)))
     return replace(recording, runs=tuple(runs), outputs=(), success=success)
+
+
+def _random(recording: Recording) -> np.random.Generator:
+    """The same for every protocol, so they are compared alike; another for each session."""
+    return np.random.default_rng([recording.setup.day, *recording.setup.subject.encode()])
 
 
 def _noise_like(run: RoiRun, random: np.random.Generator) -> RoiRun:

@@ -41,7 +41,14 @@ MAX_DRIFT = 0.02
 CELLS = "cells"
 Cell = dict[str, Any]
 Job = Callable[[], tuple[str, Cell]]
-_MEASURES = ("contingency", "contingency_frozen", "inflation", "drift", "feedback")
+_MEASURES = (
+    "contingency",
+    "contingency_frozen",
+    "inflation",
+    "drift",
+    "feedback",
+    "feedback_frozen",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +95,7 @@ def sweep(
     """Each result is kept in `out` under a hash of all that it depends on, and never redone."""
     if not (out / CELLS).is_dir():
         require_new(out)
-    members: list[_Replayed] | list[_Simulated] = (
+    members: Sequence[_Replayed | _Simulated] = (
         [_Simulated(inputs, number + 1) for number in range(inputs.size)]
         if isinstance(inputs, Virtual)
         else list(map(_Replayed, inputs))
@@ -139,6 +146,7 @@ def measure(recording: Recording) -> Cell:
         "inflation": _mean(on_noise, "feedback") - _mean(on_noise, "feedback_frozen"),
         "drift": _drift(recording),
         "feedback": _mean(recording, "feedback"),
+        "feedback_frozen": _mean(recording, "feedback_frozen"),
     }
 
 
@@ -161,7 +169,8 @@ class _Simulated:
 
     def _run(self, key: str, protocol: Protocol) -> tuple[str, Cell]:
         participant = self.cohort.participant(self.number, protocol)
-        setup = replay_setup(train_on(participant, protocol)[0], protocol)
+        decoder, _ = train_on(participant, protocol)
+        setup = replay_setup(decoder, protocol, self.cohort.name(self.number))
         return key, measure(closed_loop(participant, setup))
 
 

@@ -49,18 +49,18 @@ def _accuracy(page: Page, decoder: Decoder, found: Diagnostics) -> None:
     if not go:
         remedy = "Check the ROI and the motion below, or record more localiser runs."
         page.banners.append((f"The held-out AUC does not exceed {needed:g}. {remedy}", "bad"))
-    page.card(f"verdict: needs AUC > {needed:g}", "Go" if go else "No-go", "good" if go else "bad")
+    page.card(f"needs AUC > {needed:g}", "Go" if go else "No-go", "good" if go else "bad")
     page.card("held-out AUC", summary["auc"])
     page.card("held-out F1", summary["f1"])
     page.card("accuracy", summary["accuracy"])
-    page.card(f"samples in {summary['trials']} trials", summary["samples"])
+    page.card("trials", summary["trials"])
     page.card("voxels", len(decoder.roi))
     page.section("Accuracy")
     fold = "run" if len(decoder.runs) > 1 else "block of trials"
     page.text(
         f"Each {fold} is scored by a decoder trained on the others, with {decoder.classes[0]} as "
-        "the positive class. Runs are normalised whole here; live, only the past is known, which "
-        "can cost some accuracy."
+        "the positive class. These are offline figures, from runs normalised whole. Live, only "
+        "the past is known, which costs some accuracy."
     )
     with page.figure("accuracy", f"F1 in each held-out {fold}, and all of them together.") as fig:
         figures.accuracy(fig, found, fold)

@@ -21,7 +21,7 @@ _MOST_NUMBERED_CELLS = 36
 
 
 def accuracy(figure: Figure, found: Diagnostics, fold: str) -> None:
-    by_fold, by_trial, confusion = figure.subplots(1, 3)
+    by_fold, by_trial, confusion = figure.subplots(1, 3, gridspec_kw={"wspace": 0.08})
     by_fold.bar(found.folds.held_out, found.folds.f1, color=STATIC, width=0.6)
     by_fold.set(title="F1", xlabel=f"held-out {fold}", ylim=(0, 1))
     by_fold.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -38,7 +38,7 @@ def accuracy(figure: Figure, found: Diagnostics, fold: str) -> None:
 
 def permutations(figure: Figure, found: Diagnostics) -> None:
     axes = figure.subplots()
-    axes.hist(found.permutations.auc, np.linspace(0, 1, 51), color=NULL, label="shuffled labels")
+    axes.hist(found.permutations.auc, 50, (0, 1), color=NULL, label="shuffled labels")
     axes.axvline(found.summary.auc[0], color=ADAPTED, label="true labels")
     axes.set(xlabel="held-out AUC", ylabel="shuffles", xlim=(0, 1.01))
     axes.legend(loc="upper left")
@@ -98,11 +98,12 @@ def weights(figure: Figure, decoder: Decoder) -> None:
     shape = np.array(decoder.reference.data.shape)
     if (shape > 1).sum() < 2:  # a virtual participant without a head
         axes = figure.subplots()
-        axes.vlines(range(len(values)), 0, values, np.where(values > 0, BAD, STATIC))
+        axes.vlines(range(len(values)), 0, values, [BAD if v > 0 else STATIC for v in values])
         axes.set(xlabel="voxel", ylabel="weight")
         return
     from nilearn import plotting
 
+    figure.set_layout_engine("none")
     images = (roi_image(decoder, values / limit), decoder.reference)
     overlay, background = (
         nib.Nifti1Image(np.nan_to_num(image.data).astype(np.float32), image.affine)
@@ -118,7 +119,7 @@ def weights(figure: Figure, decoder: Decoder) -> None:
         cut_coords=np.unique(cuts).tolist(),
         display_mode="xyz"[across],
         figure=figure,
-        axes=figure.add_subplot(),
+        axes=figure.add_axes((0, 0, 1, 0.92)),
         vmax=1,
         cmap="RdBu_r",
         symmetric_cbar=True,
@@ -138,7 +139,7 @@ def _voxel_weights(decoder: Decoder) -> Floats:
     assert rows is not None
     contrast: Floats = rows[0, :-1] - rows[1:, :-1].mean(axis=0)
     if isinstance(calibration := trained.calibration, TrackingCalibration):
-        return calibration.raw_weights(contrast) * np.sqrt(calibration.noise_variance)
+        contrast = calibration.raw_weights(contrast) * np.sqrt(calibration.noise_variance)
     return contrast
 
 

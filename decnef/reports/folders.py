@@ -7,7 +7,7 @@ from decnef.analysis.sessions import SessionTables, find_sessions, is_decoder
 from decnef.errors import DecnefError
 from decnef.files import require_new
 from decnef.reports.page import REPORT, Page
-from decnef.store.session import is_session
+from decnef.reports.session import session_page
 
 
 def write_report(
@@ -32,13 +32,12 @@ def write_report(
 
 
 def _sessions_page(paths: Sequence[Path]) -> Page:
-    from decnef.reports.session import session_page
-    from decnef.reports.study import study_page
-
     sessions = find_sessions(paths)
     feedback = [session for session in sessions if session.header.decoder_id]
-    if len(feedback or sessions) == 1 or (len(paths) == 1 and is_session(paths[0])):
+    if len(feedback or sessions) == 1:
         return session_page(SessionTables((feedback or sessions)[0]))
     if not feedback:
         raise DecnefError(f"{paths[0]}: there are only localisers. Report on one at a time.")
+    from decnef.reports.study import study_page
+
     return study_page(feedback)

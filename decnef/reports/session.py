@@ -1,5 +1,6 @@
 """The report of one session."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -18,7 +19,7 @@ from decnef.records import (
     Unblinded,
 )
 from decnef.reports import session_figures as figures
-from decnef.reports.methods import GROUPS, protocol_changes, session_facts, write_methods
+from decnef.reports.methods import GROUPS, protocol_changes, study_facts, write_methods
 from decnef.reports.page import Page
 
 BLINDED = (
@@ -46,8 +47,8 @@ def session_page(tables: SessionTables) -> Page:
     page.section("Log")
     log = log_of(tables)
     page.table("log", log, "Runs, the operator's actions and notes, and alarms, in order.")
-    page.card("alarms", int((log.event == "alarm").sum()))
-    write_methods(page, session_facts(tables))
+    page.card("alarms raised", int((log.event == "alarm").sum()))
+    write_methods(page, study_facts([tables]))
     return page
 
 
@@ -103,8 +104,13 @@ def _banners(page: Page, tables: SessionTables) -> None:
         page.banners.append(("Replay: these scores were computed offline, and not shown.", "plain"))
     if session.assigned and session.assigned.group != "real":
         page.banners.append((GROUPS[session.assigned.group], "warn"))
-    protocols = [header.protocol, *(swap.protocol for swap in tables.of_type(ProtocolSwapped))]
-    if any(protocol.adaptation.rule == "paper" for protocol in protocols) and session.decoder:
+    warn_of_paper_rule(page, [tables])
+
+
+def warn_of_paper_rule(page: Page, sessions: Sequence[SessionTables]) -> None:
+    protocols = [t.session.header.protocol for t in sessions if t.session.header.decoder_id]
+    protocols += [swap.protocol for t in sessions for swap in t.of_type(ProtocolSwapped)]
+    if any(protocol.adaptation.rule == "paper" for protocol in protocols):
         warning = "The published rule was used. It raises scores on pure noise too."
         page.banners.append((warning, "warn"))
 

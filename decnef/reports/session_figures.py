@@ -21,10 +21,10 @@ _ACTIONS = {
     "unchanged": NULL,
 }
 _PANELS = {
-    "framewise_displacement": "displacement (mm)",
+    "framewise_displacement": "displacement\n(mm)",
     "trans_x": "shift (mm)",
-    "match": "match to reference",
-    "probability": "target probability",
+    "match": "match to\nreference",
+    "probability": "target\nprobability",
 }
 
 
@@ -59,9 +59,8 @@ def adaptation(figure: Figure, tables: SessionTables) -> None:
     for action, colour in _ACTIONS.items():
         values = trials.drift_f1[trials.adaptation == action]
         _dots(drift, values, "o", color=colour, label=action.replace("_", " "))
-    drift.set(
-        ylabel="held-out F1", ylim=(trials.drift_f1.min() - 0.03, trials.drift_f1.max() + 0.03)
-    )
+    span = trials.drift_f1.min() - 0.03, min(trials.drift_f1.max() + 0.03, 1.005)
+    drift.set(ylabel="held-out F1", ylim=span)
     inflation.plot(trials.inflation.dropna(), color=ADAPTED)
     guide(inflation, 0)
     reach = np.fmax(0.1, 1.1 * trials.inflation.abs().max())

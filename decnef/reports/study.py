@@ -1,6 +1,5 @@
 """The report of a participant across days, or of a cohort."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,23 +7,29 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from decnef.analysis import learning
+from decnef.analysis.cohort import cohort_tests, day_scores, stacked
+from decnef.analysis.learning import SCORES, run_scores
 from decnef.analysis.sessions import SessionTables, participant_of
 from decnef.progress import track
-from decnef.reports.methods import session_facts
+from decnef.reports.methods import study_facts, write_methods
 from decnef.reports.page import Page, counted, listed
-from decnef.reports.session import BLINDED, FROZEN_MEASURES_LEARNING, log_of
-from decnef.reports.style import MODES, NULL, SERIES, legend_below
+from decnef.reports.session import BLINDED, FROZEN_MEASURES_LEARNING, log_of, warn_of_paper_rule
+from decnef.reports.style import MODES, NULL, SERIES, STATIC, legend_below
 from decnef.store.session import Session
 
 TEST_COLUMNS = "Two-sided t-tests, uncorrected, with the difference's 95% interval and Cohen's d."
+_MEASURES = {
+    "volumes_not_used": "Volumes not used",
+    "displacement_mm": "Mean displacement (mm)",
+    "drift_f1": "Held-out F1 at the end",
+}
 _TITLES = {"feedback_shown": "Score shown", "feedback_frozen": "Frozen decoder"}
 
 
 def study_page(found: Sequence[Session]) -> Page:
     """`found` are feedback sessions, in order of participant and day."""
     sessions = [SessionTables(session) for session in found]
-    trials = learning.stacked(sessions, [s.trials for s in track(sessions, "Reading")])
+    trials = stacked(sessions, [s.trials for s in track(sessions, "Reading")])
     people = sorted(set(map(participant_of, found)))
     page = (
         Page("Participant report", people[0])
@@ -33,8 +38,9 @@ def study_page(found: Sequence[Session]) -> Page:
     )
     page.simulated = any(session.header.simulated for session in found)
     page.subtitle = f"Protocols: {listed(sorted({s.header.protocol.name for s in found}))}"
-    overview = learning.stacked(sessions, [pd.DataFrame([_overview(s)]) for s in sessions])
+    overview = stacked(sessions, [pd.DataFrame([_overview(s)]) for s in sessions])
     _header(page, overview, trials)
+    warn_of_paper_rule(page, sessions)
 
     page.section("Learning")
     if len(people) == 1 and len(trials):
@@ -47,19 +53,21 @@ def study_page(found: Sequence[Session]) -> Page:
             if over == "run" or trials.day.nunique() > 1:
                 with page.figure(name, caption, 3.2) as figure:
                     _cohort(figure, trials, over)
-        page.table("tests", learning.cohort_tests(trials), TEST_COLUMNS)
-    page.table("days", learning.day_scores(trials), "Mean scores of each day.", len(people) > 1)
-    runs = learning.stacked(sessions, [learning.run_scores(s.trials) for s in sessions])
+        page.table("tests", cohort_tests(trials), TEST_COLUMNS)
+    page.table("days", day_scores(trials), "Mean scores of each day.", len(people) > 1)
+    runs = stacked(sessions, [run_scores(s.trials) for s in sessions])
     page.table("runs", runs, "Mean scores of each run.", folded=True)
     page.save("trials", trials)
 
     page.section("Sessions and data quality")
+    with page.figure("sessions", "A dot is a session, and a line a participant.", 2.4) as figure:
+        _by_session(figure, overview)
     page.table("sessions", overview, "Drift F1 is the adapted decoder's at the session's end.")
-    decisions = learning.stacked(sessions, [s.decisions for s in sessions])
+    decisions = stacked(sessions, [s.decisions for s in sessions])
     page.table("decisions", decisions, "Every adaptation decision, with its reason.", folded=True)
-    log = learning.stacked(sessions, list(map(log_of, sessions)))
+    log = stacked(sessions, list(map(log_of, sessions)))
     page.table("log", log, "Runs, operators' actions and notes, and alarms.", folded=True)
-    _methods(page, sessions, trials)
+    write_methods(page, study_facts(sessions))
     return page
 
 
@@ -88,6 +96,8 @@ def _header(page: Page, overview: pd.DataFrame, trials: pd.DataFrame) -> None:
         page.banners.append((f"{simulated} of {total} are simulated; the rest are real.", "bad"))
     if unfinished := overview.kind.str.endswith("unfinished").sum():
         page.banners.append((f"Unfinished: {unfinished} of {total}.", "warn"))
+    if sham := overview.group.isin(["yoked", "random"]).sum():
+        page.banners.append((f"The scores shown were sham in {sham} of {total}.", "warn"))
     page.card("sessions", len(overview))
     page.card("trials with a score", f"{trials.feedback_shown.count()} of {len(trials)}")
     page.card("mean score shown", trials.feedback_shown.mean())
@@ -95,32 +105,23 @@ def _header(page: Page, overview: pd.DataFrame, trials: pd.DataFrame) -> None:
         page.card("under the frozen decoder", trials.feedback_frozen.mean())
 
 
-def _methods(page: Page, sessions: Sequence[SessionTables], trials: pd.DataFrame) -> None:
-    """What holds for every session makes the paragraph, and the rest a table."""
-    page.section("Methods")
-    facts = [session_facts(tables) for tables in sessions]
-    by_topic = defaultdict(list)
-    for own in facts:
-        for topic, text in own.items():
-            by_topic[topic].append(text)
-    shared = [texts[0] for texts in by_topic.values() if texts.count(texts[0]) == len(facts)]
-    varying = [topic.lower() for topic, texts in by_topic.items() if texts[0] not in shared]
-    groups = trials.groupby("group").participant.nunique()
-    sizes = f" (by group: {listed([f'{n} {group}' for group, n in groups.items()] or ['none'])})"
-    page.text(
-        f"{counted(len(sessions), 'session')} of {counted(groups.sum(), 'participant')}{sizes} gave "
-        f"{counted(len(trials), 'trial')}. {' '.join(shared)}"
-    )
-    if varying:
-        page.text(f"These differ between sessions, and are in the table: {listed(varying)}.")
-    columns = ["CRED-nf topic", "fact"]
-    table = learning.stacked(sessions, [pd.DataFrame(f.items(), columns=columns) for f in facts])
-    page.table("cred_nf", table, "Each session's facts by topic of the CRED-nf checklist.", True)
+def _by_session(figure: Figure, overview: pd.DataFrame) -> None:
+    columns = [name for name in _MEASURES if overview[name].notna().any()]
+    for axes, name in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
+        for _, own in overview.groupby("participant"):
+            axes.plot(
+                own.day, own[name], "o-", color=STATIC, alpha=0.6, linewidth=0.8, clip_on=False
+            )
+        axes.set(title=_MEASURES[name], xlabel="day")
+        axes.set_ylim(
+            *((None, 1) if name == "drift_f1" else (0, max(1.1 * overview[name].max(), 1e-2)))
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
 def _across_days(figure: Figure, trials: pd.DataFrame) -> None:
     axes = figure.subplots()
-    grouped = trials.groupby(["session", "day", "run", "mode"], sort=False)[learning.SCORES]
+    grouped = trials.groupby(["session", "day", "run", "mode"], sort=False)[SCORES]
     means, errors = grouped.mean().reset_index(), grouped.sem().reset_index()
     means.index = errors.index = means.index + means.session
     for mode, colour in MODES.items():
@@ -146,6 +147,6 @@ def _cohort(figure: Figure, trials: pd.DataFrame, over: str) -> None:
             name = f"{group} (n = {people.shape[1]})"
             axes.plot(people.mean(axis=1), "o-", color=colour, linewidth=2.4, label=name)
         axes.set(title=_TITLES[column], xlabel=over, ylim=(0, 1.02))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panels[0].set(ylabel="mean score")
     legend_below(figure)

@@ -26,7 +26,7 @@ _STYLE: dict[str, Any] = {
     "svg.hashsalt": "decnef",
     "font.size": 9.5,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=SERIES),
+    "axes.prop_cycle": f"cycler(color={list(SERIES)})",
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",

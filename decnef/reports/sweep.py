@@ -1,5 +1,7 @@
 """The report of a comparison of protocols."""
 
+import textwrap
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -43,7 +45,7 @@ def sweep_page(found: Sweep) -> Page:
         page.text(_TRUTHS[truth])
     drawn = ranking[:_MOST_DRAWN]
     caption = "By rank. Large dots are means over participants, small ones single sessions."
-    with page.figure("ranking", caption, 1.4 + 0.3 * len(drawn)) as figure:
+    with page.figure("ranking", caption, 1.4 + 0.38 * len(drawn)) as figure:
         _draw(figure, drawn, cells)
     page.table("ranking", ranking, "Means over participants; se is the standard error.")
     page.table("cells", cells, "Each protocol on each session.", folded=True)
@@ -61,7 +63,8 @@ def _draw(figure: Figure, ranking: pd.DataFrame, cells: pd.DataFrame) -> None:
             name, colour = ("within the limits", STATIC) if within else ("past a limit", BAD)
             axes.plot(own[column], own["rank"], "o", color=colour, markersize=8, label=name)
         axes.set(title=column.capitalize())
-    names = [name if len(name) < 50 else f"…{name[-48:]}" for name in ranking.protocol]
+        axes.locator_params("x", nbins=4)
+    names = [textwrap.fill(name, 42, max_lines=2, placeholder=" …") for name in ranking.protocol]
     panels[0].set_yticks(ranking["rank"], names)
     panels[0].set_ylim(len(ranking) + 0.6, 0.4)
     legend_below(figure)

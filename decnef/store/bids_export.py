@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import nibabel as nib
 import numpy as np
 
 from decnef.errors import DecnefError
@@ -19,6 +18,7 @@ from decnef.files import new_folder
 from decnef.progress import track
 from decnef.protocol.schema import Protocol
 from decnef.records import Flipped, ProtocolSwapped, RunEnded, RunStarted, TrialAdded, VolumeStored
+from decnef.scanner.convert import nifti_header
 from decnef.store import bids_texts as texts
 from decnef.store.journal import VOLUMES, read_volume
 from decnef.store.session import Session
@@ -27,7 +27,6 @@ from decnef.store.tsv import tsv
 from decnef.trials import Trial
 
 _LONGEST_LABEL = 40
-_NIFTI_1_LONGEST_AXIS = 2**15 - 1
 _SETTINGS = {"timing", "feedback", "preprocessing", "normalisation", "classifier", "adaptation"}
 
 
@@ -144,15 +143,8 @@ def _write_image(path: Path, session: Session, stored: list[VolumeStored]) -> tu
     shape, kept = max(by_shape.items(), key=lambda item: len(item[1]))
     count = max(kept) + 1
     dtype = np.result_type(*{record.dtype for record in kept.values()})
-    small = max(*shape, count) <= _NIFTI_1_LONGEST_AXIS
-    header = nib.Nifti1Header() if small else nib.Nifti2Header()
-    header.set_data_shape((*shape, count))
-    header.set_data_dtype(dtype)
     affine = np.reshape(kept[min(kept)].affine, (4, 4))
-    header.set_qform(affine, "scanner")
-    header.set_sform(affine, "scanner")
-    header.set_zooms((*header.get_zooms()[:3], session.header.tr_s))
-    header.set_xyzt_units("mm", "sec")
+    header = nifti_header((*shape, count), dtype, affine, session.header.tr_s)
     with (
         (session.folder / VOLUMES).open("rb") as source,
         path.open("wb") as file,

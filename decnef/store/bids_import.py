@@ -58,6 +58,7 @@ def _entities(path: Path) -> Entities:
 
 def _choose(root: Path, key: str, wanted: str | None, present: set[str | None]) -> str | None:
     """Unasked, files without the entity win: the plain run, in the scanner's own space."""
+    fitting: set[str | None]
     if wanted is not None:
         fitting = {value for value in present if value and value.lstrip("0") == wanted.lstrip("0")}
     elif key == "space":

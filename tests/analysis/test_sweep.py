@@ -1,0 +1,136 @@
+import shutil
+import socket
+
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from decnef import api
+from decnef.analysis import parallel, recording, sweep
+from decnef.errors import DecnefError
+from decnef.extras import has_extra
+from tests.analysis import studies
+from tests.support import data, decnef, unavailable
+
+GRID = {"adaptation.rule": ["off", "paper"]}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    for seed in range(2):
+        studies.session(folder / f"P{seed}", seed)
+    return folder
+
+
+def spy(monkeypatch, module, name, fail_after=None):
+    calls, real = [], getattr(module, name)
+
+    def counted(*arguments):
+        if len(calls) == fail_after:
+            raise KeyboardInterrupt
+        calls.append(arguments)
+        return real(*arguments)
+
+    monkeypatch.setattr(module, name, counted)
+    return calls
+
+
+def test_local_and_dask_sweeps_write_identical_tables(study, tmp_path):
+    if not has_extra("cluster"):
+        unavailable("the cluster extra is not installed")
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        for name, inputs in {"recorded": study, "virtual": api.Virtual(1)}.items():
+            local, remote = tmp_path / f"{name}-local", tmp_path / f"{name}-dask"
+            api.sweep(inputs, [studies.small()], local, GRID, jobs=2)
+            api.sweep(inputs, [studies.small()], remote, GRID, dask=cluster.scheduler_address)
+            for table in ("report_files/cells.tsv", "report_files/ranking.tsv"):
+                assert (local / table).read_bytes() == (remote / table).read_bytes()
+        assert cluster.scheduler.n_tasks >= 6
+
+
+def test_a_scheduler_that_does_not_answer(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "_CONNECT_S", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(DecnefError, match="dask scheduler"):
+            api.sweep(study, [None], tmp_path, dask=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_resuming_redoes_only_what_is_missing_or_changed(study, tmp_path, monkeypatch):
+    study = shutil.copytree(study, tmp_path / "study")
+
+    def run(protocol, out="out", fail_after=None):
+        with monkeypatch.context() as patch:
+            measured = spy(patch, sweep, "measure", fail_after)
+            realigned = spy(patch, recording, "_realign")
+            found = api.sweep(study, [protocol], tmp_path / out, GRID, jobs=1)
+        return found.cells, (len(measured), len(realigned))
+
+    monkeypatch.setattr("decnef.reports.sweep._draw", lambda *_: None)
+    whole, work = run(studies.small(), "whole")
+    assert work == (4, 2)
+    with pytest.raises(KeyboardInterrupt):
+        run(studies.small(), fail_after=3)
+    resumed, work = run(studies.small())
+    assert work == (1, 1)
+    pd.testing.assert_frame_equal(resumed, whole)
+    assert run(studies.small())[1] == (0, 0)
+    assert run(studies.small(adaptation__threshold=0.7))[1] == (4, 2)
+    shutil.rmtree(study / "P1")
+    studies.session(study / "P1", 5, subject="P1")
+    assert run(studies.small())[1] == (2, 1)
+    assert set(whole.truth) == {"planted"}
+    assert whole.contingency_frozen.mean() > 0.55
+
+
+def test_contingency_uses_trial_types_and_is_scikit_learns(tmp_path):
+    runs = studies.haxby_runs()
+    api.train(runs[:4], data("haxby/mask.nii.gz"), ["face", "house"], tmp_path / "decoder")
+    replayed = api.replay(tmp_path / "decoder", runs[4:7], tmp_path / "session", "replication-65")
+    cell = api.sweep(tmp_path / "session", ["replication-65"], tmp_path / "out", jobs=1).cells.iloc[
+        0
+    ]
+    trials = replayed.trials
+    assert cell.truth == "trial types"
+    assert cell.contingency == pytest.approx(
+        roc_auc_score(trials.trial_type == "face", trials.feedback)
+    )
+    first = api.diagnose(tmp_path / "decoder", 0).folds.f1.mean()
+    assert cell.drift == pytest.approx(first - trials.drift_f1.iloc[-1])
+    static = api.rescore(tmp_path / "session", "all-static", tmp_path / "static").trials
+    assert list(static.feedback) == pytest.approx(list(trials.feedback_frozen))
+
+
+def test_an_inflating_protocol_ranks_last_whatever_its_contingency():
+    cells = pd.DataFrame(
+        [("generous", 0.9, 0.3, 0.0), ("plain", 0.7, 0.0, 0.0), ("good", 0.8, 0.01, 0.01)],
+        columns=["protocol", "contingency", "inflation", "drift"],
+    ).assign(participant="P", contingency_frozen=0.7, feedback=0.5, feedback_frozen=0.5)
+    assert list(sweep.rank(cells).protocol) == ["good", "plain", "generous"]
+
+
+def test_command(study, tmp_path):
+    grid = ["--set", "feedback.window_s=[5, 11],[4, 8]", "--set", "adaptation.rule=off"]
+    printed = decnef("sweep", study / "P0", *grid, "--jobs", 1, "--out", tmp_path / "out").stdout
+    assert "feedback.window_s=[4, 8] adaptation.rule=off" in printed
+    assert "cannot show how a person would have reacted" in printed
+
+
+def test_bad_input_is_refused_before_any_work(study, tmp_path):
+    with pytest.raises(DecnefError, match="Did you mean"):
+        api.sweep(study, [None], tmp_path / "out", {"adaptation.treshold": [0.7]})
+    with pytest.raises(DecnefError, match="from 1 to 1000"):
+        api.sweep(study, [None], tmp_path / "out", {"a": range(100), "b": range(100)})
+    with pytest.raises(DecnefError, match="never overwritten"):
+        api.sweep(study, [None], study)
+    assert not (tmp_path / "out").exists()
