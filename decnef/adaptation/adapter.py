@@ -23,8 +23,6 @@ from decnef.volume import Floats
 
 __all__ = ["Adapter", "Evidence", "Update", "Version"]
 
-_INFLATION_VOLUMES = 60
-
 
 @dataclass(frozen=True, eq=False)
 class _Checkpoint:
@@ -237,9 +235,10 @@ class Adapter:
         )
 
     def _inflation(self) -> tuple[float | None, float | None, float | None]:
-        rest = self._memory.latest_rest(_INFLATION_VOLUMES)
+        rest = self._memory.latest_rest()
         if not len(rest):
             return None, None, None
+        rest = rest[:, :-1]
         adapted = frozen = float(self._goal.scores(self._frozen, rest).mean())
         if self.current.model is not self._frozen:
             adapted = float(self._goal.scores(self.current.model, rest).mean())

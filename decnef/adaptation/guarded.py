@@ -1,7 +1,8 @@
-"""The guarded rule: the frozen decoder plus a personal term, within two limits.
+"""The guarded rule: the frozen decoder plus a personal term, within limits.
 
 The term may move reward between trials but not add any: its offset keeps the mean score at the
-frozen decoder's. And it is shrunk until the held-out localiser runs stay within the drift budget.
+frozen decoder's. And it is shrunk until the held-out localiser runs stay within the drift budget
+and resting volumes score no higher than before.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from decnef.volume import Floats
 _LEAST_TRIALS = 5
 _MEMORY_TRIALS = 160
 _NOISE_TRIALS = 20  # between estimates of the noise, at most
+_MAX_INFLATION = 0.03
 _STEPS = 0.8 ** np.arange(12, -1, -1)
 
 
@@ -71,22 +73,29 @@ class GuardedRule:
             if current is self._frozen:
                 return Proposal("unchanged", reason)
             return Proposal("accepted", f"{reason}: back to frozen", self._frozen, baseline)
-        passed = None
+        passed, rest = None, memory.latest_rest()
         for step, term in zip(_STEPS, self._terms(personal, attempts, weights, noise), strict=True):
             blended = term if self._term is None else self._term.towards(term, share)
             f1 = self._drift.of_shifts([self._goal.sign * run for run in blended.held_out])
-            if baseline - f1 > self._settings.drift_budget:
+            if objection := self._objection(baseline, f1, _inflation(blended, rest)):
                 break
             passed = step, blended, f1
-        over = f"held-out F1 would fall from {baseline:.3f} to {f1:.3f}"
         if passed is None:
-            return Proposal("rolled_back", f"{over} even at {_STEPS[0]:.0%} of the step")
+            self._term = None
+            return Proposal("rolled_back", f"{objection} even at {_STEPS[0]:.0%} of the step")
         step, self._term, f1 = passed
         model = self._goal.shifted(self._frozen, self._term.weights, self._term.offset)
         reason = f"a personal pattern follows the target with probability {personal.support:.2f}"
-        if step == 1:
-            return Proposal("accepted", reason, model, f1)
-        return Proposal("shrunk", f"{reason}; cut to {step:.0%}, or {over}", model, f1)
+        if objection:
+            return Proposal("shrunk", f"{reason}; cut to {step:.0%}, or {objection}", model, f1)
+        return Proposal("accepted", reason, model, f1)
+
+    def _objection(self, baseline_f1: float, f1: float, inflation: float) -> str | None:
+        if baseline_f1 - f1 > self._settings.drift_budget:
+            return f"held-out F1 would fall from {baseline_f1:.3f} to {f1:.3f}"
+        if inflation > _MAX_INFLATION:
+            return f"resting volumes would score {inflation:.3f} higher"
+        return None
 
     def _current_noise(self, memory: Memory) -> Noise:
         trials = len(memory.attempts)
@@ -113,6 +122,14 @@ class GuardedRule:
             _Term(step * personal.weights, offset, [step * run + offset for run in held_out])
             for step, offset in zip(_STEPS, offsets, strict=True)
         ]
+
+
+def _inflation(term: _Term, rest: Floats) -> float:
+    """How much the term raises the mean score of resting volumes, whose log odds come last."""
+    if not len(rest):
+        return 0.0
+    shifted = rest[:, -1] + rest[:, :-1] @ term.weights + term.offset
+    return float(np.mean(sigmoid(shifted) - sigmoid(rest[:, -1])))
 
 
 def _neutral_offsets(attempts: list[Attempt], weights: Floats, terms: Floats) -> Floats:

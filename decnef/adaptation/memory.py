@@ -13,6 +13,7 @@ Arrays = dict[str, NDArray[Any]]
 
 RECENT_VOLUMES = 480
 _VOLUMES_A_TRIAL = 20
+_INFLATION_VOLUMES = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,11 @@ class Memory:
         while sum(len(kept.window) + len(kept.rest) for kept in self.recent) > RECENT_VOLUMES:
             self.recent.popleft()
 
-    def latest_rest(self, count: int) -> Floats:
-        """Up to `count` resting patterns."""
+    def latest_rest(self) -> Floats:
+        """The resting volumes that inflation is measured on, as rows of `Recent`."""
         rows: list[Floats] = []
         for recent in reversed(self.recent):
-            rows += list(recent.rest[::-1, :-1][: count - len(rows)])
+            rows += list(recent.rest[::-1][: _INFLATION_VOLUMES - len(rows)])
         return np.array(rows)
 
     def arrays(self) -> Arrays:

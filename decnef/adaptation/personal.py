@@ -27,7 +27,7 @@ _PRIOR_SPREAD = 0.4
 _PRIOR_RELATED = 1 / 3
 _PRIOR_SELECTED_SIGN = 0.95
 # One over the share of the frozen log odds' variance that is taken to be signal.
-_GAIN = 6.0
+_GAIN = 6.5
 # A pattern's mean over its spread. Noise is near 0; success at a rate of 0.3 to 0.75 lies between
 # these two, where the weight is halved; a response to the cue lies above.
 _NOISE_LIKE = 0.65
@@ -75,7 +75,9 @@ def find_personal(
         error=float(np.linalg.norm(emphasis) / emphasis.sum()),
         expected_sign=np.sign(in_selected),
     )
-    steps = _GAIN * spread * reliability * _like_success(in_selected, in_all) * correlation
+    steps = _GAIN * spread * reliability * _like_success(in_selected, in_all)
+    # A pattern that the frozen decoder already follows closely has little to add.
+    steps *= correlation * (1 - correlation**2)
     support = float(related[np.abs(steps).argmax()])
     return Personal(steps @ patterns, steps @ readers, steps @ outputs, support)
 

@@ -108,6 +108,7 @@ def test_filters_equal_the_explicit_inverse_with_and_without_a_run():
     samples = localiser(voxels=30)
     random = np.random.default_rng(0)
     windows = random.standard_normal((6, 3, 31))
+    windows += 1 - windows.mean(axis=0)  # no rise within the window to allow for
     held_out = [samples.runs == run for run in range(3)]
     noise = Noise(samples, held_out, [Recent(window, window[:0]) for window in windows])
     today = (local_contrasts(3, 3) @ windows).reshape(-1, 31)[:, :-1]
