@@ -4,13 +4,13 @@ from math import asin, atan2, cos, sin
 
 import numpy as np
 
-from decnef.volume import Bools, Floats, Image
+from decnef.volume import Bools, Floats, Image, Ints
 
 HEAD_RADIUS_MM = 50.0
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
-def transform(matrix: Floats, points: Floats) -> Floats:
+def transform(matrix: Floats, points: Floats | Ints) -> Floats:
     moved: Floats = points @ matrix[:3, :3].T + matrix[:3, 3]
     return moved
 

@@ -58,7 +58,7 @@ def register(
     origin, *tips = (np.array(found.apply_to_point(point)) for point in 100 * np.eye(4, 3, -1))
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([*((tip - origin) / 100 for tip in tips), origin])
-    return start @ centred @ RAS_TO_LPS @ matrix @ RAS_TO_LPS @ np.linalg.inv(centred)
+    return np.asarray(start @ centred @ RAS_TO_LPS @ matrix @ RAS_TO_LPS @ np.linalg.inv(centred))
 
 
 def deform(fixed: Image, moving: Image, passenger: Image) -> Image:

@@ -37,7 +37,7 @@ class Measurement:
 
 
 def can_realign(reference: Image) -> bool:
-    return min(reference.data.shape) >= MIN_SLICES
+    return bool(min(reference.data.shape) >= MIN_SLICES)
 
 
 class Sampler:
@@ -168,5 +168,5 @@ class Sampler:
         return "spike" if spiked else None
 
     def _unplaced(self, rejection: str, match: float = 0.0) -> Measurement:
-        values = np.zeros(len(self._roi_index))
+        values = np.zeros(self._roi_index.size)
         return Measurement(values, self._pose, motion_from_pose(self._pose), None, match, rejection)

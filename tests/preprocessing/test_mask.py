@@ -9,6 +9,7 @@ from nibabel.affines import apply_affine
 
 from decnef.bundled import MASKS
 from decnef.cli.main import main
+from decnef.cli.mask import _read_mask
 from decnef.preprocessing.roi import place_mask
 from tests.preprocessing import heads
 from tests.support import data, decnef, unpacked
@@ -30,19 +31,19 @@ def direct(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def through_t1(tmp_path_factory):
-    labels = "--labels", 36, 39, 40
-    return made(tmp_path_factory.mktemp("t1"), data(ATLAS), *labels, "--anat", data(T1))
+    return made(tmp_path_factory.mktemp("t1"), "lingual_fusiform", "--anat", data(T1))
 
 
 def voxels(mask):
     return set(map(tuple, place_mask(mask, heads.reference())))
 
 
-def test_the_bundled_mask_is_the_papers_roi():
+def test_the_bundled_mask_lies_in_the_papers_atlas_labels():
     bundled = heads.read(MASKS / "lingual_fusiform.nii.gz")
-    atlas = heads.read(data(ATLAS))
+    atlas = _read_mask(str(data(ATLAS)), labels=(36, 39, 40))
+    assert atlas.data.sum() < 2 * bundled.data.sum()
     points = apply_affine(np.linalg.inv(atlas.affine) @ bundled.affine, np.argwhere(bundled.data))
-    assert np.isin(atlas.data[tuple(np.rint(points).astype(int).T)], [36, 39, 40]).mean() > 0.99
+    assert atlas.data[tuple(np.rint(points).astype(int).T)].mean() > 0.99
 
 
 def test_both_routes_agree_on_the_reference_grid(direct, through_t1):

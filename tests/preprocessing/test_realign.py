@@ -133,7 +133,8 @@ def test_kernels_work_when_the_package_folder_cannot_be_written(tmp_path, user_c
         (tmp_path / "cache").touch()
     script = (
         "import numpy as np; from decnef.preprocessing.field import *\n"
-        "print(Field.of(Image(np.ones((2, 2, 2)), np.eye(4))).heptic(np.eye(4), columns(np.eye(3))))"
+        "field = Field.of(Image(np.ones((2, 2, 2)), np.eye(4)))\n"
+        "print(field.heptic(np.eye(4), columns(np.eye(3))))"
     )
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
