@@ -41,7 +41,8 @@ def install():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     run("pip", "install", "--quiet", "uv")
     packages = ["--editable", ".[display,mask,afni,cluster]", "--group", "dev"]
-    run("uv", "pip", "install", "--python", PYTHON, *packages)
+    run("uv", "pip", "install", "--compile-bytecode", "--python", PYTHON, *packages)
+    run("compileall", "-q", "decnef")
     installed.write_bytes(wanted)
 
 

@@ -91,6 +91,7 @@ class Flip(Message):
     trial: int | None = None
     screen: str = Field(max_length=40)
     time_s: float
+    at: float | None = None
     score: float | None = None
     radius_px: float | None = None
 

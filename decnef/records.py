@@ -201,12 +201,13 @@ class ClockLocked(Public, InRun):
 
 
 class Flipped(Public, InRun):
-    """A screen really appeared, at `time_s` in scanner time."""
+    """A screen really appeared, at `time_s` in scanner time and `at` on the display's clock."""
 
     type: Literal["flipped"] = "flipped"
     trial: int | None
     screen: str
     time_s: float
+    at: float | None = None
     score: float | None = None
     radius_px: float | None = None
 

@@ -20,7 +20,7 @@ from decnef.protocol.timing import plan_run
 from decnef.simulation.emulator.player import play
 from decnef.simulation.participant import make_participant
 from decnef.simulation.session import train_on
-from tests.support import DECNEF, data, program, unpacked
+from tests.support import DECNEF, ROOT, data, program, unpacked
 
 SHORT = {
     "schedule": ["static", "adaptive"],
@@ -32,6 +32,14 @@ SHORT_TOML = (
     'schedule = ["static", "adaptive"]\n[timing]\nbaseline_volumes = 4\ntrials_per_run = 4\n'
 )
 ANY_PORTS = ["--link-port", "0", "--console-port", "0"]
+TUTORIAL = (ROOT / "docs" / "first-study.md").read_text(encoding="utf-8")
+
+
+def tutorial_commands(heading):
+    """The arguments of each command in a section of the tutorial."""
+    section = TUTORIAL.partition(f"## {heading}\n")[2].partition("\n## ")[0].replace("\\\n", "")
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    return [line.split()[1:] for block in blocks for line in block.splitlines()]
 
 
 def short_protocol(**changes):

@@ -24,7 +24,8 @@ def print_metrics(metrics: Mapping[str, Any]) -> None:
         + ("." if metrics["realigned"] else "; not realigned.")
     )
     click.echo(
-        f"Holding out {metrics['held_out']}: F1 {metrics['f1']:.3f}, AUC {metrics['auc']:.3f}. "
+        f"Holding out {metrics['held_out']}, normalised {metrics['measured']}: "
+        f"F1 {metrics['f1']:.3f}, AUC {metrics['auc']:.3f}. "
         f"Verdict: {metrics['verdict']}."
     )
 
@@ -52,4 +53,4 @@ def _mean(rows: Sequence[Mapping[str, Any]], column: str) -> float | None:
 
 
 def _text(value: object) -> str:
-    return f"{value:.3f}" if isinstance(value, float) else "n/a" if value is None else str(value)
+    return f"{value:z.3f}" if isinstance(value, float) else "n/a" if value is None else str(value)

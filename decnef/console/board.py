@@ -10,6 +10,7 @@ from decnef.records import (
     AdaptationFrozen,
     Adapted,
     AlarmChanged,
+    FeedbackSent,
     Flipped,
     OperatorActed,
     ProtocolSwapped,
@@ -17,15 +18,14 @@ from decnef.records import (
     RolledBack,
     RunEnded,
     RunStarted,
+    TrialScored,
     VolumeMeasured,
 )
 from decnef.store.session import Setup
-from decnef.store.tables import Tables
 from decnef.volume import Floats, Image, Volume
 
 MOTION_VOLUMES = 150
 CHART_TRIALS = 300
-_TRIAL_KEYS = ("run", "attempt", "trial", "mode", "feedback", "feedback_frozen", "feedback_shown")
 _ACTIONS = {
     "arm": "Armed",
     "hold": "Next run on hold",
@@ -55,7 +55,10 @@ class Board:
         self._lock = Lock()
         self._status = Status()
         self._seen: tuple[Volume, Floats] | None = None
-        self._tables = Tables(decoded=False)
+        self._trials: deque[dict[str, Any]] = deque(maxlen=CHART_TRIALS)
+        self._earned: dict[int, float] = {}
+        self._mode = "static"
+        self._frozen_score: float | None = None
         self._motion: deque[tuple[float | None, bool]] = deque(maxlen=MOTION_VOLUMES)
         self._rejected = 0
         self._alarms: dict[str, str] = {}
@@ -67,8 +70,7 @@ class Board:
 
     def observe(self, record: Record) -> None:
         with self._lock:
-            self._tables.add(record)
-            self._tables.take_volumes()
+            self._update_scores(record)
             self._update(record)
             if text := _log_line(record):
                 self._logged += 1
@@ -87,17 +89,17 @@ class Board:
 
     def snapshot(self) -> dict[str, Any]:
         with self._lock:
-            trials, status, protocol = self._tables.trials, self._status, self._protocol
+            status, protocol = self._status, self._protocol
             return self._about | {
                 "status": asdict(status),
                 "protocol": protocol.name,
                 "schedule": protocol.schedule,
                 "cue": protocol.screen.cue,
-                "trials": [{k: row.get(k) for k in _TRIAL_KEYS} for row in trials[-CHART_TRIALS:]],
+                "trials": list(self._trials),
                 "earnings": {
                     "paid": protocol.reward.per_trial > 0,
-                    "run": sum(row["reward"] for row in trials if row["run"] == status.run),
-                    "day": sum(row["reward"] for row in trials),
+                    "run": self._earned.get(status.run, 0.0),
+                    "day": sum(self._earned.values()),
                     "currency": protocol.reward.currency,
                 },
                 "motion": list(self._motion),
@@ -109,6 +111,19 @@ class Board:
                 "adapted": self._adapted,
                 "frozen": self._frozen,
             }
+
+    def _update_scores(self, record: Record) -> None:
+        match record:
+            case RunStarted():
+                self._mode = record.mode
+            case TrialScored():
+                self._frozen_score = record.feedback_frozen
+            case FeedbackSent(final=True):
+                self._earned[record.run] = self._earned.get(record.run, 0.0) + record.reward
+                scores = {"feedback_shown": record.score, "feedback_frozen": self._frozen_score}
+                self._trials.append(
+                    record.where | {"trial": record.trial, "mode": self._mode} | scores
+                )
 
     def _update(self, record: Record) -> None:
         match record:

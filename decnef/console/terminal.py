@@ -50,6 +50,8 @@ def status_line(state: dict[str, Any]) -> str:
             f"lag {status['lag_s'] or 0:.2f} s",
             f"{state['rejected']} rejected",
         ]
+    elif status["n_volumes"]:
+        parts.append(f"scan {status['n_volumes']} volumes")
     if state["trials"] and (score := state["trials"][-1]["feedback_shown"]) is not None:
         parts.append(f"last score {score:.2f}")
     if state["alarms"]:

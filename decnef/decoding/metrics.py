@@ -76,7 +76,12 @@ def cross_validate(settings: Classifier, samples: Samples) -> CrossValidation:
             if len(seen) > 1
             else 1.0
         )
+    return summarise(labels, probabilities, fold_of)
+
+
+def summarise(labels: Ints, probabilities: Floats, fold_of: Ints) -> CrossValidation:
     predicted = probabilities.argmax(axis=1)
+    held_out = [fold_of == fold for fold in np.unique(fold_of)]
     return CrossValidation(
         f1=f1(labels, predicted, 0),
         auc=auc(labels == 0, probabilities[:, 0]),

@@ -64,7 +64,7 @@ class Link:
         """Call right after a screen has appeared. Give a disk's `score`."""
         if self.plan:
             where = {"run": self.plan["run"], "attempt": self.plan["attempt"], "trial": trial}
-            when = {"screen": screen, "time_s": self.time_s() or 0.0}
+            when = {"screen": screen, "time_s": self.time_s() or 0.0, "at": time.time()}
             with self._sending:
                 self._flips.append({"type": "flip", **where, **when, **details})
                 self._send(self._flips[-1])

@@ -34,7 +34,7 @@ def load_font(font_file: str | None) -> Font:
 
 def check_texts(protocol: Protocol, further: Iterable[str] = ()) -> None:
     screen = protocol.screen
-    texts = [screen.cue, screen.waiting_text, screen.run_end_text, screen.session_end_text]
+    texts = list(screen.model_dump(exclude={"font_file"}).values())
     texts += [protocol.reward.currency, *protocol.localiser.imagery_cues.values(), *further]
     font = load_font(screen.font_file)
     missing = {c for c in "".join(texts) if ord(c) not in font.characters and not c.isspace()}

@@ -25,7 +25,7 @@ class Trained:
 
 def train(runs: Sequence[RoiRun], classes: Sequence[str], protocol: Protocol) -> Trained:
     """The same runs and protocol always give the same decoder."""
-    rows, labels, run_numbers, trials = _label(runs, classes, protocol.training.window_s)
+    rows, labels, run_numbers, trials = label_volumes(runs, classes, protocol.training.window_s)
     calibration, by_run = calibrate(runs, protocol)
     patterns: Floats = np.concatenate(by_run)
     if isinstance(calibration, TrackingCalibration):
@@ -37,7 +37,9 @@ def train(runs: Sequence[RoiRun], classes: Sequence[str], protocol: Protocol) ->
     return Trained(calibration, samples, fit(protocol.classifier, samples.patterns, labels))
 
 
-def _label(runs: Sequence[RoiRun], classes: Sequence[str], window_s: tuple[float, float]) -> Ints:
+def label_volumes(
+    runs: Sequence[RoiRun], classes: Sequence[str], window_s: tuple[float, float]
+) -> Ints:
     """(4, samples): each one's row among all usable volumes, its label, its run and its trial."""
     found, first_row, first_trial = [], 0, 0
     for run_number, run in enumerate(runs):

@@ -55,7 +55,7 @@ class TrialLoop:
         self._tr_s = tr_s
         self._frozen = trained.model
         self._target = trained.samples.classes.index(assigned.target)
-        self._normaliser = live_normaliser(trained.calibration, protocol, tr_s)
+        self._normaliser = live_normaliser(trained.calibration, protocol)
         self._payout = Payout(assigned)
         self.adapter = Adapter(
             protocol.adaptation,

@@ -78,8 +78,11 @@ def _earnings(conductor: Conductor) -> str:
     reward = progress.protocol.reward
     if not reward.per_trial or progress.last is None:
         return ""
-    run, day = progress.earned[progress.last.run], sum(progress.earned.values())
-    return f"+{run:.2f} {reward.currency}  =  {day:.2f} {reward.currency}"
+    text = progress.protocol.screen.earnings_text
+    amounts = {"{run}": progress.earned[progress.last.run], "{day}": sum(progress.earned.values())}
+    for name, amount in amounts.items():
+        text = text.replace(name, f"{amount:.2f} {reward.currency}")
+    return text
 
 
 def _paragraphs(*texts: str) -> str:

@@ -27,6 +27,8 @@ class ScannerClock:
         self.triggers = 0
         self.missed_first_triggers = 0
         self._in_run = False
+        self._scan_triggers = 0
+        self._scan_began_at = 0.0
         self._last_pulse_at = -math.inf
         self._last_index: int | None = None
         # The latest scan's zero and source, until a run has claimed that scan.
@@ -48,11 +50,10 @@ class ScannerClock:
         off_beat = self._scan is not None and self._on_beat(self._scan[0], at) is None
         # A scan's second pulse that is off the beat shows its first to have been a stray one.
         if at - self._last_pulse_at > NEW_SCAN_TRS * self.period_s or (
-            off_beat and self.triggers == 1
+            off_beat and self._scan_triggers == 1
         ):
-            self._new_scan(at + self._dummy_pulses * self.period_s, "triggers")
-        self._last_pulse_at = at
-        self.triggers += 1
+            self._new_scan(at, at + self._dummy_pulses * self.period_s, "triggers")
+        self._count(at)
         if self.zero_at is None:
             return
         if self.source == "volumes":  # files come after their triggers, so the true zero is earlier
@@ -64,12 +65,13 @@ class ScannerClock:
         self.speed = speed
         zero_at = at - index * self.period_s
         if self._last_index is None or index <= self._last_index:
-            self._new_scan(zero_at, "emulator")
-        self._last_pulse_at, self._last_index = at, index
-        self.triggers += 1
+            self._new_scan(zero_at, zero_at, "emulator")
+        self._last_index = index
+        self._count(at)
         if self._scan:
             self._scan = (zero_at, "emulator")
-        if self.zero_at is not None:
+        may_be_the_next_scan = self._in_run and self._scan and self.source == "emulator"
+        if self.zero_at is not None and not may_be_the_next_scan:
             self.zero_at, self.source = zero_at, "emulator"
 
     def arrival(self, at: float, index: int) -> float:
@@ -83,13 +85,14 @@ class ScannerClock:
             missed = math.ceil(early_trs - OFF_BEAT)
             self.missed_first_triggers += missed
             self.zero_at -= missed * self.period_s
+        if self._scan and self._scan_began_at < self.zero_at + (index + 0.5) * self.period_s:
+            self._scan = None  # this run was still going, so those triggers had only paused
         return max(latest_zero_at - self.zero_at, 0.0)
 
     def start_run(self) -> None:
         self._in_run = True
         self.zero_at, self.source = self._scan or (None, None)
-        if self._scan is None:
-            self.speed, self.triggers = 1.0, 0
+        self.speed, self.triggers = (self.speed, self._scan_triggers) if self._scan else (1.0, 0)
         self._scan = None
 
     def restore(self, zero_at: float, source: Source, speed: float) -> None:
@@ -108,11 +111,15 @@ class ScannerClock:
             if not self._in_run:
                 self.zero_at = self.source = None
 
-    def _new_scan(self, zero_at: float, source: Source) -> None:
-        self._scan = (zero_at, source)
-        self.triggers = 0
+    def _new_scan(self, began_at: float, zero_at: float, source: Source) -> None:
+        self._scan, self._scan_triggers, self._scan_began_at = (zero_at, source), 0, began_at
         if not self._in_run:
-            self.zero_at, self.source = self._scan
+            self.zero_at, self.source, self.triggers = zero_at, source, 0
+
+    def _count(self, at: float) -> None:
+        self._last_pulse_at = at
+        self.triggers += 1
+        self._scan_triggers += 1
 
     def _on_beat(self, zero_at: float, at: float) -> float | None:
         """The zero that puts this pulse exactly on a volume's start, if it is near one."""

@@ -11,11 +11,12 @@ from decnef.live.progress import Progress
 from decnef.live.run import LiveRun
 from decnef.live.task import Script, Task
 from decnef.offline.recorder import Recorder
+from decnef.protocol.schema import Protocol
 from decnef.records import AlarmChanged, ClockLocked, RunStarted, SeriesIgnored
 from decnef.scanner.listener import Arrival
 from decnef.volume import Volume
 
-# A series that has taken turns with the run this often is its twin, not its successor.
+# A series that the run's own has outlasted by this many deliveries is not its successor.
 TWIN_TURNS = 4
 
 
@@ -27,9 +28,9 @@ class Conductor:
         self.clock = ScannerClock(recorder.setup.tr_s, progress.protocol.triggers.dummy_pulses)
         self.run: LiveRun | None = None
         self.refused: str | None = None  # why the latest series started no run
+        self._script: tuple[tuple[Protocol, int], Script] | None = None
         self._waiting: dict[str, list[Volume]] = {}
         self._turns: Counter[str] = Counter()
-        self._latest_series = ""
         if progress.current:
             self.clock.start_run()
             if lock := progress.lock:
@@ -46,17 +47,24 @@ class Conductor:
 
     def script(self) -> Script:
         """Of the run in progress, or the next one."""
-        progress = self.progress
-        return self.task.script(progress.protocol, self.recorder.setup.tr_s, progress.where["run"])
+        protocol, run = self.progress.protocol, self.progress.where["run"]
+        if self._script is None or self._script[0] != (protocol, run):
+            self._script = (
+                (protocol, run),
+                self.task.script(protocol, self.recorder.setup.tr_s, run),
+            )
+        return self._script[1]
 
     def take(self, arrivals: Sequence[Arrival], now: float, backlog: bool) -> None:
         for arrival in arrivals:
-            self._take(arrival, now, backlog)
+            self._take(arrival, now)
             self._start_next(now)
         if self.run and not backlog:
             self.run.tick(now)
-            replaced = self._waiting and now - self.run.arrived_at > max(2 * self.clock.period_s, 1)
-            if replaced or self.run.has_timed_out(now):
+            if self.run.arrived_at == now:
+                self._dismiss_twins(now)
+            silent = now - self.run.arrived_at > max(2 * self.clock.period_s, 1)
+            if (silent and self._successor()) or self.run.has_timed_out(now):
                 self.end_run(now)
         self._start_next(now)
         self.clock.forget_silent_scan(now)
@@ -84,26 +92,32 @@ class Conductor:
             trial=bisect_right(progress.trials, time_s, key=lambda trial: trial.onset_s),
             n_trials=len(progress.trials),
             volumes=len(progress.stored[run.started.run, run.started.attempt]) if run else 0,
-            n_volumes=run.script.n_volumes if run else None,
+            n_volumes=self.script().n_volumes,
             triggers=self.clock.triggers if self.clock.source else 0,
             clock=self.clock.source,
             lag_s=run.lags_s[-1] if run and run.lags_s else None,
             displays=displays,
         )
 
-    def _take(self, arrival: Arrival, now: float, backlog: bool) -> None:
+    def _dismiss_twins(self, now: float) -> None:
+        for series in list(self._waiting):
+            self._turns[series] += 1
+            if self._turns[series] >= TWIN_TURNS:
+                self._ignore(series, "it came alongside the run's own series", now)
+
+    def _successor(self) -> str | None:
+        """A lone volume from the middle of a series is a damaged file, not a new scan."""
+        credible = (s for s, found in self._waiting.items() if len(found) > 1 or not found[0].index)
+        return next(credible, None)
+
+    def _take(self, arrival: Arrival, now: float) -> None:
         series, volume = arrival.series, arrival.volume
-        previous, self._latest_series = self._latest_series, series
         owner = self.progress.series.get(series)
         if owner is None and series not in self.progress.ignored:
             if series not in self._waiting and (reason := objection(volume, self.recorder.setup)):
                 self._ignore(series, f"{reason}. Stop it and start the right sequence", now)
                 return
             self._waiting.setdefault(series, []).append(volume)
-            if self.run and not backlog and previous == self.run.started.series:
-                self._turns[series] += 1
-            if self._turns[series] >= TWIN_TURNS:
-                self._ignore(series, "it arrives alongside the run's own series", now)
         elif owner and volume.index not in self.progress.stored[owner.run, owner.attempt]:
             if self.run and self.run.started.series == series:
                 self.run.add(volume, now)
@@ -114,9 +128,8 @@ class Conductor:
         while True:
             if self.run and self.run.is_acquired:
                 self.end_run(now, complete=True)
-            if self.run or not self._waiting or self.is_finished:
+            if self.run or self.is_finished or (series := self._successor()) is None:
                 return
-            series = next(iter(self._waiting))
             if self.progress.armed:
                 self._start(series, self._waiting.pop(series), now)
             else:

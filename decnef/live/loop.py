@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -168,6 +168,8 @@ class LiveSession:
         if around.window and self._misses_display():
             around.window.keep_alive()
         status = conductor.status(now, len(self._audience.peers))
+        if status.phase == "waiting" and self._misses_display() and not self._display_is_due(now):
+            status = replace(status, phase="starting")
         for watcher in self._watchers:
             watcher.show(status, self._volume, self._recorder.engine.pose)
 
@@ -175,9 +177,11 @@ class LiveSession:
         over = self._stopping or self._conductor.is_finished
         return self._around.display_expected and not self._audience.peers and not over
 
+    def _display_is_due(self, now: float) -> bool:
+        return self._conductor.run is not None or now - self._started_at > WINDOW_START_S
+
     def _equipment_alarms(self, now: float) -> Iterator[tuple[str, str]]:
-        due = self._conductor.run or now - self._started_at > WINDOW_START_S
-        if due and self._misses_display():
+        if self._display_is_due(now) and self._misses_display():
             yield (
                 "display",
                 "No display is connected, so the participant sees no feedback. If it does not "

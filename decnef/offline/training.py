@@ -12,6 +12,7 @@ from decnef.decoder import Decoder
 from decnef.decoding.classifiers import KINDS
 from decnef.decoding.metrics import cross_validate
 from decnef.engine.fitted import weights_of
+from decnef.engine.held_out import can_hold_out_runs, validate_live
 from decnef.engine.trained import train
 from decnef.errors import DecnefError
 from decnef.files import new_folder
@@ -90,16 +91,21 @@ def sample_run(
     )
 
 
-def fit_decoder(decoder: Decoder) -> tuple[Decoder, Metrics]:
-    """Fit the model, and measure it leaving one run out."""
+def fit_decoder(decoder: Decoder, live: bool = True) -> tuple[Decoder, Metrics]:
+    """Fit the model, and measure it leaving one run out: as it would do live, where that can be."""
     protocol = decoder.protocol
     trained = train(decoder.runs, decoder.classes, protocol)
-    held_out = cross_validate(protocol.classifier, trained.samples)
+    held_out = offline = cross_validate(protocol.classifier, trained.samples)
+    if live and can_hold_out_runs(decoder):
+        (held_out,) = validate_live(decoder, [protocol.classifier])
     metrics = {
         "f1": held_out.f1,
         "auc": held_out.auc,
         "accuracy": held_out.accuracy,
         "f1_by_run": list(held_out.f1_by_run),
+        "measured": "offline" if held_out is offline else "live",
+        "f1_offline": offline.f1,
+        "auc_offline": offline.auc,
         "held_out": "runs" if len(decoder.runs) > 1 else "blocks of trials",
         "verdict": "go" if held_out.auc > protocol.training.go_auc else "no-go",
         "n_samples": len(trained.samples.labels),
@@ -118,13 +124,16 @@ def fit_decoder(decoder: Decoder) -> tuple[Decoder, Metrics]:
 
 
 def compare_classifiers(decoder: Decoder) -> list[dict[str, Any]]:
-    samples = train(decoder.runs, decoder.classes, decoder.protocol).samples
-    rows = []
-    for kind in track(KINDS, "Classifiers"):
-        settings = override(decoder.protocol, {"classifier.kind": kind}).classifier
-        held_out = cross_validate(settings, samples)
-        rows.append({"classifier": kind, "f1": held_out.f1, "auc": held_out.auc})
-    return rows
+    settings = [override(decoder.protocol, {"classifier.kind": k}).classifier for k in KINDS]
+    if can_hold_out_runs(decoder):
+        results = validate_live(decoder, settings)
+    else:
+        samples = train(decoder.runs, decoder.classes, decoder.protocol).samples
+        results = [cross_validate(classifier, samples) for classifier in settings]
+    return [
+        {"classifier": kind, "f1": held_out.f1, "auc": held_out.auc}
+        for kind, held_out in zip(KINDS, results, strict=True)
+    ]
 
 
 def save_decoder(decoder: Decoder, metrics: Metrics, folder: Path) -> None:

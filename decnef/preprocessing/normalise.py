@@ -52,7 +52,7 @@ def calibrate(runs: Sequence[RoiRun], protocol: Protocol) -> tuple[Calibration, 
     return day, [normalise_whole_run(run)[run.usable] for run in runs]
 
 
-def live_normaliser(calibration: Calibration, protocol: Protocol, tr_s: float) -> Normaliser:
+def live_normaliser(calibration: Calibration, protocol: Protocol) -> Normaliser:
     settings, timing = protocol.normalisation, protocol.timing
     if isinstance(calibration, TrackingCalibration):
         # The state filter does the smoothing of continuous feedback, and needs fresh evidence.

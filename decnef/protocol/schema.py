@@ -101,7 +101,9 @@ class Screen(Section):
     waiting_text: Text = "Please lie still. The scan is about to start."
     """Shown before each run."""
     run_end_text: Text = "End of this run."
-    """Shown after each run, above the earnings if there are any."""
+    """Shown after each run."""
+    earnings_text: Text = "This run: {run}    Today: {day}"
+    """Shown after each run if there is a reward; the amounts replace `{run}` and `{day}`."""
     session_end_text: Text = "Finished. Thank you."
     """Shown after the last run."""
 

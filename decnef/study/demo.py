@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from threading import Condition
+from typing import Any
 
 from decnef.decoder import Decoder
 from decnef.link import Status
-from decnef.live.loop import WINDOW_START_S
 from decnef.live.opening import Enrolment, open_feedback
 from decnef.live.task import FeedbackTask
 from decnef.offline.runs import RunFiles
@@ -39,13 +39,15 @@ _SHORTER = {
     "timing.feedback_s": 7.5,
     "timing.rest_s": 4.0,
 }
+# Stronger patterns than a real brain's, so that 50 trials are enough to learn from.
+_CLEARER: dict[str, Any] = {"target": 0.35, "personal": 1.5}
 
 
 class Demo:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._protocol: Protocol = override(load_protocol(), _SHORTER)
-        self._participant: Participant = make_participant("personal", level="image")
+        self._participant: Participant = make_participant("personal", level="image", **_CLEARER)
         self._changed = Condition()
         self._status = Status()
         self._over = False
@@ -110,9 +112,6 @@ class Demo:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._over or self._status.phase == "waiting")
-                self._changed.wait_for(
-                    lambda: self._over or room.headless or self._status.displays, WINDOW_START_S
-                )
             if self._over:
                 return
             volumes = self._participant.feedback_run(self._status.run, plan.trials, plan.n_volumes)

@@ -11,13 +11,12 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from decnef.decoding.metrics import cross_validate
-from decnef.engine.fitted import fitted
 from decnef.errors import DecnefError
 from decnef.live.serial_triggers import SerialTriggers
 from decnef.live.window_process import require_window
 from decnef.offline.recorder import start_engine
 from decnef.offline.replay import replay_setup
+from decnef.offline.training import fit_decoder
 from decnef.protocol.load import load_protocol
 from decnef.protocol.timing import plan_run
 from decnef.scanner.snapshot import snapshot
@@ -75,7 +74,7 @@ class Preflight:
     def _decoder(self) -> str:
         decoder = load_decoder(self.decoder)
         protocol = decoder.protocol
-        auc = cross_validate(protocol.classifier, fitted(decoder, protocol).samples).auc
+        auc = fit_decoder(decoder)[1]["auc"]
         if auc <= protocol.training.go_auc:
             raise DecnefError(
                 f"its held-out AUC is {auc:.2f}, not above {protocol.training.go_auc:.2f}. "

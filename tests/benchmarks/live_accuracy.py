@@ -111,7 +111,7 @@ def measure(decoder, window_s):
         "offline": offline_f1(default),
         "offline, same smoothing": offline_f1(default, *smoothing),
         **{name: live_f1(with_window(decoder, window_s, keys)) for name, keys in LIVE.items()},
-        "reported by train": cross_validate(default.protocol.classifier, trained.samples).f1,
+        "f1_offline": cross_validate(default.protocol.classifier, trained.samples).f1,
     }
 
 
@@ -122,7 +122,7 @@ def print_costs(decoder):
     print(f"\nTraining: {time.process_time() - started:.2f} s")
     run = decoder.runs[1]
     trials = [replace(run.trials[0], onset_s=11.5 + 26 * number) for number in range(1600)]
-    normaliser = live_normaliser(calibration, decoder.protocol, run.tr_s)
+    normaliser = live_normaliser(calibration, decoder.protocol)
     costs_us = []
     for indices in np.arange(20_000).reshape(10, -1).tolist():
         moments = [moment_of(index, run.tr_s, trials) for index in indices]

@@ -71,7 +71,7 @@ class Brain:
 
 def live_patterns(calibration, protocol, run):
     """A row for each of the run's volumes; NaN where it is unusable or got no pattern."""
-    normaliser = live_normaliser(calibration, protocol, run.tr_s)
+    normaliser = live_normaliser(calibration, protocol)
     normaliser.start_run()
     patterns = np.full(run.values.shape, np.nan)
     for row in np.flatnonzero(run.usable):

@@ -25,6 +25,8 @@ def test_missed_triggers_shift_nothing(pulses):
     clock = ScannerClock(2.0, 0)
     scan(clock, pulses, volumes=22)
     assert clock.zero_at == pytest.approx(ZERO)
+    clock.end_run()
+    assert clock.zero_at is None, "a pause in the triggers must not start the next run"
 
 
 def test_dummy_scans_are_counted_off():

@@ -140,6 +140,13 @@ def test_a_twin_series_does_not_take_over(open_room, run):
     assert [r["series"] for r in room.records("run_started")] == ["a"]
 
 
+def test_a_stray_file_does_not_end_a_stalled_run(open_room, run):
+    room, stall = open_room(), {index: (30 - index) * TR_S for index in range(20, 30)}
+    room.scan("a", run, stall, also=lambda v: [Arrival("stray", v, "")] if v.index == 19 else [])
+    assert [r["outcome"] for r in room.records("run_ended")] == ["complete"]
+    assert room.conductor.run is None
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [({"tr_s": 1.0}, "TR is 1 s"), ({"affine": np.diag([2, 2, 2, 1])}, "geometry")],

@@ -70,7 +70,7 @@ def test_constant_voxels_give_zeros(method, dead):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_only_r_norm_remembers_the_run_before(method):
-    normaliser = live_normaliser(*fitted(method), RUN.tr_s)
+    normaliser = live_normaliser(*fitted(method))
     moments = [moment_of(index, RUN.tr_s, RUN.trials) for index in RUN.indices]
     last = []
     for _ in range(2):
@@ -103,7 +103,7 @@ def test_baseline_waits_for_its_baseline_and_needs_one():
     assert np.flatnonzero(missing).tolist() == list(range(20))
     protocol = Protocol(normalisation={"method": "baseline"}, timing={"baseline_volumes": 0})
     with pytest.raises(DecnefError, match="baseline_volumes"):
-        live_normaliser(calibration, protocol, 2.0)
+        live_normaliser(calibration, protocol)
 
 
 def test_rest_starts_after_the_response_and_the_window():

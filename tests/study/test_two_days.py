@@ -15,7 +15,16 @@ from decnef.protocol.load import load_protocol
 from decnef.protocol.timing import plan_run
 from decnef.scanner.source import load_image, open_source
 from decnef.simulation.emulator.player import play
-from tests.lab import ANY_PORTS, Running, browser_page, journal, table, wait_until, x_server
+from tests.lab import (
+    ANY_PORTS,
+    Running,
+    browser_page,
+    journal,
+    table,
+    tutorial_commands,
+    wait_until,
+    x_server,
+)
 from tests.support import data, decnef, unpacked
 
 PROTOCOL = """schedule = ["static", "static"]
@@ -63,7 +72,8 @@ def test_two_days(tmp_path):
         PIL.Image.new("RGB", (120, 90), colour).save(tmp_path / "pictures" / name / "1.PNG")
     protocol = load_protocol(toml)
     plan = plan_run(protocol, 2)
-    common = ["--subject", "p01", "--watch", watch, "--protocol", toml, *ANY_PORTS]
+    (localise,) = tutorial_commands("3. Localiser day")
+    check, feedback = tutorial_commands("4. Feedback days")
 
     def scan(volumes, heading):
         expect(page.locator("#phase")).to_have_text(heading)
@@ -75,20 +85,21 @@ def test_two_days(tmp_path):
         page.on("pageerror", failures.append)
         options = {"env": screen, "cwd": tmp_path}
         task = LocaliserTask(find_pictures(tmp_path / "pictures", ()), "p01")
-        localise = ["localise", "--pictures", "pictures", "--out", study / "localiser", *common]
-        with Running(tmp_path / "0.txt", *localise, **options) as session:
+        with Running(tmp_path / "0.txt", *localise, *ANY_PORTS, **options) as session:
             page.goto(session.console)
             for run in (1, 2):
                 script = task.script(protocol, 2, run)
                 scan(scanned(run, script.n_volumes, script.trials), f"Ready for run {run} of 2")
             session.finish()
-        events = table(study / "localiser" / "run-2_events.tsv")
+        events = table(study / "p01-localiser" / "run-2_events.tsv")
         assert [row["trial_type"] for row in events] == [t.trial_type for t in script.trials]
-        decoder = study / "localiser" / "decoder"
+        decoder = study / "p01-localiser" / "decoder"
         assert json.loads((decoder / "metrics.json").read_text())["verdict"] == "go"
         assert (decoder / "report.html").exists()
 
-        feedback, first = ["run", "--decoder", decoder, *common], study / "sub-p01_day-1"
+        assert (study / "p01-localiser" / "mask.png").exists()
+        decnef(*check, **options)
+        feedback, first = [*feedback, *ANY_PORTS], study / "sub-p01_day-1"
         with Running(tmp_path / "1.txt", *feedback, **options) as session:
             page.goto(session.console)
             scan(scanned(3, plan.n_volumes, plan.trials), "Ready for run 1 of 2")
@@ -126,3 +137,6 @@ def test_two_days(tmp_path):
     assert min(frozen[0]) > 0.7
     for day in (1, 2):
         assert "identical" in decnef("replay", study / f"sub-p01_day-{day}", "--verify").stdout
+    for command in tutorial_commands("5. Results"):
+        decnef(*command, cwd=tmp_path)
+    assert list((tmp_path / "bids").rglob("*_bold.nii*"))

@@ -1,6 +1,6 @@
 // The console's three drawings, as SVG.
 
-const MARGIN = { left: 40, right: 8, top: 20, bottom: 8 };
+const MARGIN = { left: 40, right: 8, top: 26, bottom: 8 };
 const FULL_RADIUS = 40;
 
 function shape(name, attributes, text = "") {
@@ -35,8 +35,8 @@ export function drawFeedback(svg, trials, chance) {
       const edge = x(slot - 0.5);
       const label = `Run ${trial.run}${trial.attempt > 1 ? `.${trial.attempt}` : ""}`;
       svg.append(
-        shape("line", { x1: edge, x2: edge, y1: y(0), y2: y(1) - 16 }),
-        shape("text", { x: edge + 4, y: y(1) - 5 }, label),
+        shape("line", { x1: edge, x2: edge, y1: y(0), y2: y(1) - 24 }),
+        shape("text", { x: edge + 4, y: y(1) - 12 }, label),
       );
     }
     if (trial.feedback_frozen !== null) {

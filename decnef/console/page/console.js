@@ -3,7 +3,7 @@
 import { drawFeedback, drawMirror, drawMotion } from "./charts.js";
 
 const $ = (id) => document.getElementById(id);
-const fixed = (value, unit = "") => (value === null || value === undefined ? "–" : value.toFixed(2) + unit);
+const fixed = (value, unit = "") => (value === null || value === undefined ? "–" : value.toFixed(2).replace("-0.00", "0.00") + unit);
 const CLOCKS = { triggers: "locked to triggers", emulator: "locked to the emulator", volumes: "no triggers: locked to files" };
 const drawn = new Map();
 let socket;
@@ -26,7 +26,7 @@ function send(command) {
 
 function headline({ phase, run, n_runs, attempt }) {
   const name = `${run} of ${n_runs}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
-  return { starting: "Starting", waiting: `Ready for run ${name}`, held: `On hold before run ${name}`, running: `Run ${name}`, finished: "Session complete" }[phase];
+  return { starting: "Starting: do not scan yet", waiting: `Ready for run ${name}`, held: `On hold before run ${name}`, running: `Run ${name}`, finished: "Session complete" }[phase];
 }
 
 function showSchedule({ schedule, status, kind }) {
@@ -54,16 +54,16 @@ function showFigures(state) {
     phase: headline(status),
     about: [state.subject, `day ${state.day}`, state.kind === "localiser" ? "localiser" : state.protocol, state.blinded && "blinded", state.simulated && "SIMULATED"].filter(Boolean).join(" · "),
     trial: running ? `${status.trial} / ${status.n_trials}` : "–",
-    mode: !running ? (status.phase === "waiting" ? "start the scanner" : "") : status.trial ? "" : "warm-up and baseline",
+    mode: running && !status.trial ? "warm-up and baseline" : "",
     volumes: `${status.volumes} / ${status.triggers}`,
-    clock: CLOCKS[status.clock] ?? "",
+    clock: CLOCKS[status.clock] ?? (status.n_volumes ? `scan ${status.n_volumes} volumes` : ""),
     lag: fixed(status.lag_s, " s"),
     moved: fixed(running ? state.motion.at(-1)?.[0] : null, " mm"),
     rejected: `${state.rejected} rejected in the run`,
     drift: fixed(adapted?.drift_f1),
     version: `decoder version ${adapted?.version ?? 0}${state.frozen ? ", frozen" : ""}`,
     inflation: fixed(adapted?.inflation),
-    decision: adapted ? `Last update: ${adapted.action.replace("_", " ")}. ${adapted.reason}` : "",
+    decision: adapted ? `Last update: ${adapted.action.replace("_", " ")} (${adapted.reason})` : "",
     earned: fixed(earnings.day, ` ${earnings.currency}`),
     "earned-run": `${fixed(earnings.run)} in this run`,
   };
