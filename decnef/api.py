@@ -11,7 +11,7 @@ from decnef.analysis import diagnostics, paper, subjects
 from decnef.analysis import sweep as sweeps
 from decnef.analysis.diagnostics import Diagnostics
 from decnef.analysis.paper import Analyses
-from decnef.analysis.sessions import SessionTables, feedback_sessions, find_sessions
+from decnef.analysis.sessions import SessionTables
 from decnef.analysis.subjects import Virtual
 from decnef.analysis.sweep import Sweep
 from decnef.errors import DecnefError
@@ -26,6 +26,7 @@ from decnef.reports.paper import paper_page
 from decnef.reports.sweep import sweep_page
 from decnef.store.bids_export import export_bids
 from decnef.store.decoders import load_decoder
+from decnef.store.folders import feedback_sessions, find_sessions
 from decnef.store.session import Session
 
 __all__ = [

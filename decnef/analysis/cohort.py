@@ -6,8 +6,9 @@ from itertools import combinations
 import pandas as pd
 
 from decnef.analysis.learning import SCORES
-from decnef.analysis.sessions import SessionTables, participant_of
+from decnef.analysis.sessions import SessionTables
 from decnef.analysis.statistics import group_test, paired_test
+from decnef.store.folders import participant_of
 
 
 def stacked(sessions: Sequence[SessionTables], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -17,7 +17,6 @@ from decnef.analysis.surrogates import null_copy
 from decnef.decoding.classifiers import KINDS
 from decnef.decoding.metrics import cross_validate
 from decnef.engine.fitted import fitted
-from decnef.engine.trained import Trained
 from decnef.errors import DecnefError
 from decnef.progress import track
 from decnef.protocol.load import override
@@ -81,7 +80,8 @@ def _parts(subject: Subject, points: int, classifiers: bool) -> Parts:
     yield "participants", pd.DataFrame([_facts(subject, len(pooled))])
     kinds = KINDS if classifiers else (protocol.classifier.kind,)
     settings = [protocol.classifier.model_copy(update={"kind": kind}) for kind in kinds]
-    held_out = [cross_validate(classifier, trained.samples) for classifier in settings]
+    samples = fitted(subject.localiser, protocol).samples
+    held_out = [cross_validate(classifier, samples) for classifier in settings]
     rows = [(kind, found.f1, found.auc) for kind, found in zip(kinds, held_out, strict=True)]
     yield "classifiers", pd.DataFrame(rows, columns=["classifier", "f1", "auc"])
 
@@ -90,7 +90,7 @@ def _parts(subject: Subject, points: int, classifiers: bool) -> Parts:
         windows = [e.patterns for r in recordings for _, e in evidence_of(r.setup, r.runs)]
         patterns = np.concatenate(windows)
         experiment = Experiment(trained, protocol, first.scorer.target, patterns, points, transfer)
-        yield from ((kind, _tagged(t, data=data)) for kind, t in _offline(experiment, trained))
+        yield from ((kind, _tagged(t, data=data)) for kind, t in _offline(experiment))
     for number, recording in enumerate(subject.recordings, 1):
         place = {"session": number, "target": recording.target}
         place["target_number"] = recording.scorer.target + 1
@@ -98,8 +98,8 @@ def _parts(subject: Subject, points: int, classifiers: bool) -> Parts:
         yield "volumes", _tagged(null_copy(recording).rescored().windows(), data="null", **place)
 
 
-def _offline(experiment: Experiment, trained: Trained) -> Parts:
-    frozen = np.histogram(experiment.scores(trained.model), BINS)[0]
+def _offline(experiment: Experiment) -> Parts:
+    frozen = np.histogram(experiment.scores(experiment.trained.model), BINS)[0]
     for threshold in THRESHOLDS:
         curve, scores = experiment.gain(threshold)
         gain = curve[["step", "n_test", "static", "adapted", "drift_f1"]]

@@ -1,16 +1,13 @@
 """Sessions on disk, as pandas tables."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 
-from decnef.errors import DecnefError
 from decnef.records import Adapted, Record, SessionEnded
-from decnef.store.session import Session, is_session
+from decnef.store.session import Session
 from decnef.store.tables import TRIAL_COLUMNS, VOLUME_COLUMNS, Row, Tables
 
 R = TypeVar("R", bound=Record)
@@ -66,50 +63,3 @@ class SessionTables:
 def _frame(rows: list[Row], columns: tuple[str, ...]) -> pd.DataFrame:
     types = {c: object if c in _TEXT else int if c in _COUNTS else float for c in columns}
     return pd.DataFrame(rows, columns=list(columns)).astype(types)
-
-
-def find_sessions(paths: Iterable[Path]) -> list[Session]:
-    """Each path is a session, or a study folder with sessions up to three levels down."""
-    folders: dict[Path, Path] = {}
-    for path in paths:
-        below = [found for depth in ("*", "*/*", "*/*/*") for found in sorted(path.glob(depth))]
-        visible = [p for p in below if not any(n[0] == "." for n in p.relative_to(path).parts)]
-        found = [path] if is_session(path) else list(filter(is_session, visible))
-        if not found:
-            raise DecnefError(
-                f"{path}: holds no session. Give a folder that `decnef run` or `replay` wrote, "
-                "or the folder above several."
-            )
-        folders |= {folder.resolve(): folder for folder in found}
-    sessions = map(Session, folders.values())
-    return sorted(sessions, key=lambda s: (participant_of(s), s.header.day, s.header.started_at))
-
-
-def feedback_sessions(paths: Iterable[Path]) -> list[Session]:
-    """For analyses, which need real scores."""
-    paths = list(paths)
-    sessions = [session for session in find_sessions(paths) if session.header.decoder_id]
-    if not sessions:
-        raise DecnefError(
-            f"{', '.join(map(str, paths))}: a localiser has no scores. Give feedback sessions, "
-            "or the decoder that was trained on it."
-        )
-    for session in sessions:
-        if session.is_sealed:
-            raise DecnefError(
-                f"{session.folder}: this analysis needs the real scores, and the session is "
-                "blinded. Run `decnef unblind` when the study is over."
-            )
-    return sessions
-
-
-def participant_of(session: Session) -> str:
-    """Sessions without an ID belong to one person only if they share a decoder."""
-    header = session.header
-    if header.subject == "anonymous" and header.decoder_id:
-        return f"anonymous-{header.decoder_id[:6]}"
-    return header.subject
-
-
-def is_decoder(folder: Path) -> bool:
-    return (folder / "decoder.json").is_file()

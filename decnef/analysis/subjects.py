@@ -8,19 +8,25 @@ from pathlib import Path
 from typing import Literal
 
 from decnef.analysis.recording import Recording, labelled_runs, record, recording_of
-from decnef.analysis.sessions import feedback_sessions, find_sessions, is_decoder, participant_of
 from decnef.decoder import Decoder
 from decnef.errors import DecnefError
 from decnef.offline.recorder import start_engine
-from decnef.offline.replay import bracket, replay_setup
+from decnef.offline.replay import replay_setup
 from decnef.offline.training import sample_run
 from decnef.preprocessing.sampler import Sampler
 from decnef.protocol.load import override
 from decnef.protocol.schema import Protocol
-from decnef.records import Output
+from decnef.records import Output, RunStarted
 from decnef.simulation.participant import Participant, make_participant
 from decnef.simulation.session import ClosedLoop, train_on
 from decnef.store.decoders import load_decoder
+from decnef.store.folders import (
+    feedback_sessions,
+    find_sessions,
+    is_decoder,
+    participant_of,
+    refuse_mixture,
+)
 from decnef.store.session import Session, Setup
 from decnef.trials import RoiRun
 
@@ -33,6 +39,7 @@ _IMAGERY_RUNS = 2
 class Subject:
     name: str
     origin: Origin
+    localiser: Decoder  # with all its runs, held out or not
     recordings: tuple[Recording, ...]  # by day
     transfer: tuple[RoiRun, ...] = ()  # labelled runs that no decoder was trained on
 
@@ -72,6 +79,8 @@ def stored_subjects(
     labelled = {session.folder.resolve(): session for session in find_sessions(transfer)}
     sessions = feedback_sessions(folders) if folders else []
     sessions = [session for session in sessions if session.folder.resolve() not in labelled]
+    decoders = {path: load_decoder(path).simulated for path in paths if is_decoder(path)}
+    refuse_mixture(decoders | {session.folder: session.header.simulated for session in sessions})
     for name, group in groupby(sessions, key=participant_of):
         own = list(group)
         others = [f for f, s in labelled.items() if s.header.subject == own[0].header.subject]
@@ -99,18 +108,13 @@ def closed_loop(participant: Participant, setup: Setup) -> Recording:
     return replace(record(setup, inputs, outputs), success=success)
 
 
-def stand_in(decoder: Decoder, runs: Sequence[RoiRun], protocol: Protocol, name: str) -> Recording:
-    """Labelled runs as feedback runs, not scored yet."""
-    setup = replay_setup(decoder, protocol, name)
-    started = [bracket(setup.protocol, n, run.trials)[0] for n, run in enumerate(runs, 1)]
-    return Recording(setup, tuple(started), tuple(runs))  # type: ignore[arg-type]
-
-
 def _recorded(name: str, folders: Sequence[Path], transfer: Sequence[Path]) -> Subject:
     recordings = tuple(recording_of(Session(folder)) for folder in folders)
     decoder = recordings[0].decoder
     runs = tuple(run for folder in transfer for run in labelled_runs(Session(folder), decoder))
-    return Subject(name, "simulated" if decoder.simulated else "recorded", recordings, runs)
+    return Subject(
+        name, "simulated" if decoder.simulated else "recorded", decoder, recordings, runs
+    )
 
 
 def _held_out(folder: Path, protocol: Protocol, split: tuple[int, int] | None) -> Subject:
@@ -132,15 +136,24 @@ def _held_out(folder: Path, protocol: Protocol, split: tuple[int, int] | None) -
     }
     name = folder.resolve().name
     recordings = [
-        stand_in(decoder, feedback, override(protocol, changes | {"feedback.target": c}), name)
+        _stand_in(decoder, feedback, override(protocol, changes | {"feedback.target": c}), name)
         for c in whole.classes[:2]
     ]
     return Subject(
         name,
         "simulated" if whole.simulated else "held-out runs",
+        whole,
         tuple(recording.rescored() for recording in recordings),
         whole.runs[n_training + n_feedback :],
     )
+
+
+def _stand_in(decoder: Decoder, runs: Sequence[RoiRun], protocol: Protocol, name: str) -> Recording:
+    started = [
+        RunStarted(run=number, attempt=1, mode=mode, trials=run.trials)
+        for number, (run, mode) in enumerate(zip(runs, protocol.schedule, strict=True), 1)
+    ]
+    return Recording(replay_setup(decoder, protocol, name), tuple(started), tuple(runs))
 
 
 def _virtual(cohort: Virtual, number: int, protocol: Protocol) -> Subject:
@@ -154,4 +167,4 @@ def _virtual(cohort: Virtual, number: int, protocol: Protocol) -> Subject:
     for day, target in enumerate(decoder.classes, 1):
         setup = replay_setup(decoder, override(protocol, {"feedback.target": target}), name)
         recordings.append(closed_loop(participant, replace(setup, day=day)))
-    return Subject(name, "simulated", tuple(recordings), tuple(transfer))
+    return Subject(name, "simulated", decoder, tuple(recordings), tuple(transfer))

@@ -15,14 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from decnef.adaptation.drift import DriftCheck
+from decnef.analysis.measures import Cell, measure
 from decnef.analysis.parallel import run_jobs
 from decnef.analysis.recording import GROUND_TRUTH, Recording, recording_of
-from decnef.analysis.sessions import participant_of
 from decnef.analysis.subjects import VIRTUAL_VOXELS, Virtual, closed_loop
-from decnef.analysis.surrogates import null_copy, planted_copy
-from decnef.decoding.metrics import auc
-from decnef.engine.fitted import fitted
 from decnef.errors import DecnefError
 from decnef.files import replace_text, require_new
 from decnef.offline.replay import replay_setup
@@ -30,8 +26,8 @@ from decnef.progress import track
 from decnef.protocol.load import inherit, override
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import check_timing
-from decnef.records import Adapted
 from decnef.simulation.session import train_on
+from decnef.store.folders import participant_of
 from decnef.store.journal import JOURNAL
 from decnef.store.session import Session
 
@@ -39,7 +35,6 @@ MAX_PROTOCOLS = 1000
 MAX_INFLATION = 0.05
 MAX_DRIFT = 0.02
 CELLS = "cells"
-Cell = dict[str, Any]
 Job = Callable[[], tuple[str, Cell]]
 _MEASURES = (
     "contingency",
@@ -130,26 +125,6 @@ def rank(cells: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def measure(recording: Recording) -> Cell:
-    """`recording` has been scored under the protocol in question."""
-    judged = recording if recording.truth() else planted_copy(recording).rescored()
-    truth = judged.truth()
-    known = {key: trial for key, trial in judged.scored.items() if key in truth}
-    success = np.array([truth[key] for key in known])
-    on_noise = null_copy(recording).rescored()
-    source = "simulation" if recording.success else "trial types"
-    return {
-        "truth": source if judged is recording else "planted",
-        "trials": len(recording.scored),
-        "contingency": auc(success, np.array([t.feedback for t in known.values()])),
-        "contingency_frozen": auc(success, np.array([t.feedback_frozen for t in known.values()])),
-        "inflation": _mean(on_noise, "feedback") - _mean(on_noise, "feedback_frozen"),
-        "drift": _drift(recording),
-        "feedback": _mean(recording, "feedback"),
-        "feedback_frozen": _mean(recording, "feedback_frozen"),
-    }
-
-
 @dataclass(frozen=True)
 class _Simulated:
     cohort: Virtual
@@ -221,19 +196,3 @@ def _stored(out: Path, key: str) -> Cell:
         return dict(json.loads((out / CELLS / f"{key}.json").read_bytes()))
     except (FileNotFoundError, ValueError):
         return {}
-
-
-def _mean(recording: Recording, column: str) -> float:
-    scores = [getattr(trial, column) for trial in recording.scored.values()]
-    return float(np.mean(scores)) if scores else math.nan
-
-
-def _drift(recording: Recording) -> float:
-    """How far held-out F1 had fallen by the last trial."""
-    last = next((r for r in reversed(recording.outputs) if isinstance(r, Adapted)), None)
-    if last is None or last.version == 0:
-        return 0.0
-    protocol = recording.setup.protocol
-    samples = fitted(recording.decoder, protocol).samples
-    baseline = DriftCheck(protocol.classifier, samples, recording.scorer.target).baseline
-    return math.nan if baseline is None or last.drift_f1 is None else baseline - last.drift_f1

@@ -55,8 +55,8 @@ def chosen_runs(
 @click.option("--out", required=True, type=PATH, metavar="BIDS_DIR", help="A new folder.")
 def export(sessions: tuple[Path, ...], subject: str | None, out: Path) -> None:
     """Write sessions, or a study folder, as a BIDS data set."""
-    from decnef.analysis.sessions import find_sessions
     from decnef.store.bids_export import export_bids
+    from decnef.store.folders import find_sessions
 
     found = find_sessions(sessions)
     export_bids(found, out, subject)

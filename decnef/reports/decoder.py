@@ -68,7 +68,7 @@ def _accuracy(page: Page, decoder: Decoder, found: Diagnostics) -> None:
     page.save("folds", found.folds)
     page.save("confusion", found.confusion.reset_index(names="true class \\ predicted"))
     if found.permutations.empty:
-        page.text("The permutation test was not run. `decnef report --permutations 999` adds it.")
+        page.text("The permutation test was not run. Report with --permutations to add it.")
         return
     caption = (
         f"Held-out AUC under {len(found.permutations)} shuffles of whole trials' labels within "
@@ -84,11 +84,11 @@ def _calibration(page: Page, found: Diagnostics) -> None:
     tests = found.fit_tests
     failed = list(tests.test[tests.p < 0.05 / len(tests)])
     verdict = (
-        f"They do not fit the labels ({listed(failed)}): read scores as ranks, not as chances."
+        f"These do not fit the labels ({listed(failed)}): read scores as ranks, not as chances."
         if failed
         else "No test rejects them, though with few trials only a gross misfit would show."
     )
-    page.text(f"A trial's probability is the mean over its held-out volumes. {verdict}")
+    page.text(f"Each trial's probabilities are means over its held-out volumes. {verdict}")
     caption = (
         "Left: how often the first class was true, against its probability, with 95% intervals. "
         "Middle and right: under a right model, time-rescaled intervals stay in the 95% band."

@@ -126,6 +126,7 @@ def weights(figure: Figure, decoder: Decoder) -> None:
         colorbar=False,
         black_bg=True,
         dim=0,
+        transparency=0.5 if decoder.weights is None else None,
         resampling_interpolation="nearest",
     )
 

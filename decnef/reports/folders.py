@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from decnef.analysis.sessions import SessionTables, find_sessions, is_decoder
+from decnef.analysis.sessions import SessionTables
 from decnef.errors import DecnefError
 from decnef.files import require_new
 from decnef.reports.page import REPORT, Page
 from decnef.reports.session import session_page
+from decnef.store.folders import find_sessions, is_decoder, refuse_mixture
 
 
 def write_report(
@@ -38,6 +39,7 @@ def _sessions_page(paths: Sequence[Path]) -> Page:
         return session_page(SessionTables((feedback or sessions)[0]))
     if not feedback:
         raise DecnefError(f"{paths[0]}: there are only localisers. Report on one at a time.")
+    refuse_mixture({session.folder: session.header.simulated for session in feedback})
     from decnef.reports.study import study_page
 
     return study_page(feedback)

@@ -29,7 +29,7 @@ _TOPICS = (
     *("Regulation success", "Artefacts", "Software"),
 )
 GROUPS = {
-    "real": "The participant saw their own scores.",
+    "real": "Feedback came from the participant's own scores.",
     "yoked": "This was a yoked control: the scores shown were another participant's.",
     "random": "This was a sham control: the scores shown were random.",
     "opposite": "This was an opposite-target control: another class than the study's was trained.",
@@ -178,7 +178,7 @@ def _as_shown(tables: SessionTables) -> str:
         return "The scores were computed offline and were not shown to a person."
     moving = header.protocol.feedback.scoring == "continuous"
     when = "at each volume" if moving else "once a trial"
-    return f"Scores were sent to the display {when}; decnef's own draws them as a disk's size."
+    return f"Scores were sent to the display {when}, to be shown as the size of a disk."
 
 
 def _adaptation(settings: Adaptation) -> str:

@@ -18,7 +18,8 @@ _NULL = (
 )
 _STAND_IN = (
     "Held-out localiser runs stand in for feedback runs, with the training window. Every trial "
-    "counts as an attempt at the target, so trials of other classes play the part of failures."
+    "counts as an attempt at the target, so trials of other classes play the part of failures, "
+    "and a gain on them is a false alarm."
 )
 
 
@@ -39,8 +40,11 @@ def paper_page(found: Analyses) -> Page:
         page.save(table.name, getattr(found, table.name))
 
     page.section("Classifiers")
-    with page.figure("classifiers", "Leave-one-run-out F1; a dot is a participant.", 2.8) as figure:
-        figures.classifiers(figure, found.classifiers)
+    if found.classifiers.classifier.nunique() > 1:
+        with page.figure("classifiers", "Held-out localiser F1; a dot is a participant.") as figure:
+            figures.classifiers(figure, found.classifiers)
+    else:
+        page.text(f"Not compared. Mean held-out localiser F1 is {found.classifiers.f1.mean():.3f}.")
     _gain(page, found)
     _transfer(page, found)
     _runs(page, found)
@@ -104,8 +108,8 @@ def _runs(page: Page, found: Analyses) -> None:
         "Table I. Mean one-class F1 of the runs with each participant's first target.",
     )
     page.text(
-        "`runs` compares adaptive runs with static runs, as the paper does; `same volumes` "
-        "compares them with the frozen decoder on those very runs."
+        "“Runs” compares co-adapted runs with static runs, as the paper does. “Same volumes” "
+        "compares them with the frozen decoder on those very runs, so order has no effect."
     )
     _tests(page, "tests_runs", found, ["runs", "same volumes"])
     page.table("runs", found.runs, "One-class F1 of every run.", folded=True)
@@ -119,8 +123,9 @@ def table_one(gains: pd.DataFrame) -> pd.DataFrame:
         "co-adapted runs": task.adapted,
         "gain": task.gain,
         "gain on null data": null.gain,
-        "gain over frozen, same volumes": wide.loc["same volumes", "task"].gain,
-        "the same on null data": wide.loc["same volumes", "null"].gain,
+        "frozen, same volumes": wide.loc["same volumes", "task"].static,
+        "gain over frozen": wide.loc["same volumes", "task"].gain,
+        "that gain on null data": wide.loc["same volumes", "null"].gain,
     }
     return pd.DataFrame(columns).reset_index()
 

@@ -45,14 +45,14 @@ def curves(figure: Figure, found: Analyses, rows: Sequence[tuple[str, float]], y
                 steps.plot(100 * _SHARES, np.mean(lines, axis=0), **style)
         added = table[table.data == "task"].groupby("participant").step.max().mean()
         steps.set(
-            title=f"{'ACE'[number]}   {_NAMES[analysis]} {threshold:.2f}",
+            title=f"{'ACE'[number]}. {_NAMES[analysis]} {threshold:.2f}",
             xlabel=f"volumes added (% of {added:.0f} on average)",
             ylabel=y,
         )
         _pairs(people, found.gains.query(chosen))
         people.set(title="BDF"[number])
-    lowest = min(axes.dataLim.ymin for axes in grid.flat)
-    grid[0, 0].set_ylim(max(lowest - 0.05, -0.02) if np.isfinite(lowest) else 0, 1.02)
+    low, high = grid[0, 0].get_ylim()
+    grid[0, 0].set_ylim(min(low, high - 0.1), high)
     legend_below(figure)
 
 
@@ -102,7 +102,7 @@ def histograms(figure: Figure, found: Analyses) -> None:
             axes, counts.loc["task"].static, counts.loc["task"].adapted, counts.loc["null"].adapted
         )
         whose = label(first) if table is one else "Mean of participants"
-        axes.set(title=f"{letter}   {whose}, {threshold:.2f}")
+        axes.set(title=f"{letter}. {whose}, {threshold:.2f}")
     own = found.volumes[
         (found.volumes.participant == first) & (found.volumes["mode"] == "adaptive")
     ]
@@ -112,7 +112,7 @@ def histograms(figure: Figure, found: Analyses) -> None:
     _bars(
         panels[3], *(np.histogram(s, BINS)[0] for s in (task.score_frozen, task.score, null.score))
     )
-    panels[3].set(title=f"D   {label(first)}, adaptive runs")
+    panels[3].set(title=f"D. {label(first)}, adaptive runs")
     for axes in panels[2:]:
         axes.set(xlabel="score")
     legend_below(figure)
@@ -131,10 +131,12 @@ def _pairs(axes: Any, gains: pd.DataFrame) -> None:
     for start, data in ((0.0, "task"), (2.0, "null")):
         pairs = gains[gains.data == data][["static", "adapted"]].dropna()
         places = [start, start + 1]
-        axes.bar(places, pairs.mean(), 0.6, color=[STATIC, ADAPTED], alpha=0.25 if start else 0.6)
         if len(pairs):
-            style = {"color": NULL if start else INK, "linewidth": 0.7, "markersize": 2.5}
-            axes.plot(places, pairs.to_numpy().T, "o-", alpha=0.6, **style)
+            style = {"color": NULL, "linewidth": 0.7, "markersize": 2.5, "zorder": 1}
+            axes.plot(places, pairs.to_numpy().T, "o-", alpha=0.7, **style)
+            means = (pairs.mean(), np.add(places, -0.3), np.add(places, 0.3), [STATIC, ADAPTED])
+            axes.hlines(*means, linewidth=3, linestyle=(0, (1, 0.6)) if start else "-")
+    axes.set_xlim(-0.5, 3.5)
     axes.set_xticks(range(4), ["static", "co-adapted", "static,\nnull", "co-adapted,\nnull"])
 
 

@@ -24,7 +24,7 @@ from decnef.reports.page import Page
 
 BLINDED = (
     "Blinded: this report holds only what the operator may see. The scores are those that were "
-    "shown, which may be sham. Real scores and adaptation stay sealed until `decnef unblind`."
+    "shown, which may be sham. Real scores and adaptation stay sealed until unblinding."
 )
 FROZEN_MEASURES_LEARNING = (
     "Judge learning by the frozen decoder: an adapted one can raise scores by itself."
@@ -154,7 +154,7 @@ def _adaptation(page: Page, tables: SessionTables) -> None:
     if tables.trials.drift_f1.notna().any():
         caption = (
             "Top: F1 on held-out localiser runs. Bottom: what adaptation adds to the score of "
-            "resting volumes, which should stay near zero."
+            "resting volumes, which should not rise above zero by much."
         )
         if tables.session.header.protocol.adaptation.rule == "guarded":
             caption += " The guarded rule steers by this F1, so it is not an independent check."

@@ -9,15 +9,16 @@ from matplotlib.ticker import MaxNLocator
 
 from decnef.analysis.cohort import cohort_tests, day_scores, stacked
 from decnef.analysis.learning import SCORES, run_scores
-from decnef.analysis.sessions import SessionTables, participant_of
+from decnef.analysis.sessions import SessionTables
 from decnef.progress import track
 from decnef.reports.methods import study_facts, write_methods
 from decnef.reports.page import Page, counted, listed
 from decnef.reports.session import BLINDED, FROZEN_MEASURES_LEARNING, log_of, warn_of_paper_rule
 from decnef.reports.style import MODES, NULL, SERIES, STATIC, legend_below
+from decnef.store.folders import participant_of
 from decnef.store.session import Session
 
-TEST_COLUMNS = "Two-sided t-tests, uncorrected, with the difference's 95% interval and Cohen's d."
+TEST_COLUMNS = "Two-sided t-tests of after − before, uncorrected, with 95% intervals and Cohen's d."
 _MEASURES = {
     "volumes_not_used": "Volumes not used",
     "displacement_mm": "Mean displacement (mm)",
@@ -92,8 +93,6 @@ def _header(page: Page, overview: pd.DataFrame, trials: pd.DataFrame) -> None:
     total = counted(len(overview), "session")
     if sealed := (overview.group == "blinded").sum():
         page.banners.append((f"{BLINDED} This holds for {sealed} of {total}.", "plain"))
-    if 0 < (simulated := overview.kind.str.startswith("simulated").sum()) < len(overview):
-        page.banners.append((f"{simulated} of {total} are simulated; the rest are real.", "bad"))
     if unfinished := overview.kind.str.endswith("unfinished").sum():
         page.banners.append((f"Unfinished: {unfinished} of {total}.", "warn"))
     if sham := overview.group.isin(["yoked", "random"]).sum():

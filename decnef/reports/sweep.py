@@ -36,10 +36,10 @@ def sweep_page(found: Sweep) -> Page:
     page.section("Ranking")
     page.text(
         "Contingency is the AUC with which feedback tells trials that held the target state from "
-        "those that did not. Inflation is what the protocol adds to the mean score on null data. "
-        "Drift is the fall in held-out localiser F1; the guarded rule steers by it, so there it "
-        f"is no independent check. Protocols with inflation up to {MAX_INFLATION:g} and drift up "
-        f"to {MAX_DRIFT:g} come first, in order of contingency."
+        "those that did not. Inflation is what adaptation adds to the scores of adaptive runs on "
+        "null data. Drift is the fall in held-out localiser F1; the guarded rule steers by it, so "
+        f"there it is no independent check. Protocols with inflation up to {MAX_INFLATION:g} and "
+        f"drift up to {MAX_DRIFT:g} come first, in order of contingency."
     )
     for truth in cells.truth.unique():
         page.text(_TRUTHS[truth])

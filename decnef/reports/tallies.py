@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from decnef.analysis.sessions import SessionTables, participant_of
+from decnef.analysis.sessions import SessionTables
 from decnef.records import AlarmChanged, Flipped, RunEnded, RunStarted
 from decnef.reports.page import counted, listed
+from decnef.store.folders import participant_of
 
 
 def tallies(sessions: Sequence[SessionTables]) -> list[tuple[str, str]]:

@@ -20,6 +20,7 @@ from decnef.protocol.schema import Protocol
 from decnef.records import Flipped, ProtocolSwapped, RunEnded, RunStarted, TrialAdded, VolumeStored
 from decnef.scanner.convert import nifti_header
 from decnef.store import bids_texts as texts
+from decnef.store.folders import participant_of
 from decnef.store.journal import VOLUMES, read_volume
 from decnef.store.session import Session
 from decnef.store.tables import Row, Tables
@@ -48,11 +49,11 @@ def export_bids(sessions: Sequence[Session], out: Path, subject: str | None = No
     visits: Counter[tuple[str, int]] = Counter()
     with new_folder(out) as root:
         for session in sessions:
-            label, day = labels[session.header.subject], session.header.day
+            label, day = labels[participant_of(session)], session.header.day
             visits[label, day] += 1
             again = f"visit{visits[label, day]}" * (visits[label, day] > 1)
             _write_session(root, session, f"sub-{label}", f"ses-{day:02}{again}")
-        groups = {labels[s.header.subject]: s.assigned.group for s in sessions if s.assigned}
+        groups = {labels[participant_of(s)]: s.assigned.group for s in sessions if s.assigned}
         rows = [(f"sub-{label}", groups.get(label)) for label in sorted(labels.values())]
         _write(root / "participants.tsv", tsv([("participant_id", "group"), *rows]))
         _write(root / "participants.json", texts.PARTICIPANTS)
@@ -73,7 +74,7 @@ def export_bids(sessions: Sequence[Session], out: Path, subject: str | None = No
 
 def _labels(sessions: Sequence[Session], subject: str | None) -> dict[str, str]:
     """BIDS allows only letters and digits. An ID with none gets a number."""
-    names = sorted({session.header.subject for session in sessions})
+    names = sorted(set(map(participant_of, sessions)))
     if subject and len(names) > 1:
         raise DecnefError("--subject renames one participant. Export theirs alone, or drop it.")
     labels = {}

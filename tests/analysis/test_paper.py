@@ -165,3 +165,11 @@ def test_a_troubled_session_is_analysed_once_unblinded(tmp_path):
     runs = found.runs[found.runs.data == "null"]
     assert list(zip(runs.run, runs.attempt, strict=True)) == [(1, 1), (2, 1), (2, 2)]
     assert "Control participants" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_a_static_session_with_no_confident_volume(tmp_path):
+    timid = studies.small(classifier__c=1e-6, schedule=["static"], adaptation__rule="off")
+    studies.session(tmp_path / "s", protocol=timid)
+    found = api.analyse(tmp_path / "s", tmp_path / "out", classifiers=False)
+    assert not found.curves.step.any()
+    assert not found.tests.n.any()

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from decnef import api
 from decnef.analysis import parallel, recording, sweep
+from decnef.analysis.surrogates import null_copy
 from decnef.errors import DecnefError
 from decnef.extras import has_extra
 from tests.analysis import studies
@@ -107,6 +108,9 @@ def test_contingency_uses_trial_types_and_is_scikit_learns(tmp_path):
     )
     first = api.diagnose(tmp_path / "decoder", 0).folds.f1.mean()
     assert cell.drift == pytest.approx(first - trials.drift_f1.iloc[-1])
+    null = null_copy(recording.recording_of(replayed.session)).rescored().windows()
+    by_trial = null[null["mode"] == "adaptive"].groupby("trial")[["score", "score_frozen"]].mean()
+    assert cell.inflation == pytest.approx((by_trial.score - by_trial.score_frozen).mean())
     static = api.rescore(tmp_path / "session", "all-static", tmp_path / "static").trials
     assert list(static.feedback) == pytest.approx(list(trials.feedback_frozen))
 

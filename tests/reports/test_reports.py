@@ -156,3 +156,11 @@ def test_nothing_of_the_users_is_overwritten(study, tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
     with pytest.raises(DecnefError, match="holds no session"):
         api.report(tmp_path)
+
+
+def test_simulated_and_real_sessions_are_never_pooled(study, tmp_path):
+    decoder = replace(studies.person()[1], simulated=False)
+    record_session(tmp_path / "real", replay_setup(decoder, studies.small()), iter([]))
+    for pool in (api.report, api.analyse):
+        with pytest.raises(DecnefError, match="never pooled"):
+            pool([tmp_path / "real", study / "P1"], tmp_path / "out")
