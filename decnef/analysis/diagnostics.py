@@ -13,6 +13,7 @@ from decnef.analysis.permutation import permutation_p, permuted_aucs
 from decnef.analysis.recording import labelled_runs
 from decnef.decoder import Decoder
 from decnef.decoding.metrics import cross_validate
+from decnef.engine.held_out import can_hold_out_runs, validate_live
 from decnef.engine.trained import train
 from decnef.errors import DecnefError
 from decnef.store.session import Session
@@ -23,7 +24,7 @@ PERMUTATIONS = 99
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """All from held-out samples. The first class is the positive one."""
+    """All from held-out samples, with the first class positive. Permutations are offline."""
 
     summary: pd.DataFrame  # one row
     folds: pd.DataFrame
@@ -46,20 +47,28 @@ def diagnose(
     settings, classes = decoder.protocol.classifier, decoder.classes
     quick = settings.kind == "logistic"
     samples = train(decoder.runs, classes, decoder.protocol).samples
-    held_out = cross_validate(settings, samples)
-    labels, by_trial = calibration.by_trial(samples, held_out.probabilities)
+    held_out = offline = cross_validate(settings, samples)
+    if can_hold_out_runs(decoder):
+        (held_out,) = validate_live(decoder, [settings])
+    # A live normaliser may skip early samples, and the rest can then not be matched to trials.
+    detailed = held_out if len(held_out.probabilities) == len(samples.labels) else offline
+    labels, by_trial = calibration.by_trial(samples, detailed.probabilities)
     count = PERMUTATIONS * quick if permutations is None else permutations
     permuted = permuted_aucs(settings, samples, count)
     summary = {
         "f1": held_out.f1,
         "auc": held_out.auc,
         "accuracy": held_out.accuracy,
+        "measured": "offline" if held_out is offline else "live",
+        "trials_measured": "offline" if detailed is offline else "live",
+        "f1_offline": offline.f1,
+        "auc_offline": offline.auc,
         "samples": len(samples.labels),
         "trials": len(labels),
-        "permutation_p": permutation_p(held_out.auc, permuted) if count else np.nan,
+        "permutation_p": permutation_p(offline.auc, permuted) if count else np.nan,
     }
     confusion = np.zeros((len(classes),) * 2, int)
-    np.add.at(confusion, (samples.labels, held_out.probabilities.argmax(axis=1)), 1)
+    np.add.at(confusion, (samples.labels, detailed.probabilities.argmax(axis=1)), 1)
     fit_tests, rescaled = calibration.goodness_of_fit(labels, by_trial, classes)
     groups = _days(decoder, days) if days else _runs_as_days(decoder) if quick else {}
     return Diagnostics(

@@ -50,17 +50,24 @@ def _accuracy(page: Page, decoder: Decoder, found: Diagnostics) -> None:
         remedy = "Check the ROI and the motion below, or record more localiser runs."
         page.banners.append((f"The held-out AUC does not exceed {needed:g}. {remedy}", "bad"))
     page.card(f"needs AUC > {needed:g}", "Go" if go else "No-go", "good" if go else "bad")
-    page.card("held-out AUC", summary["auc"])
-    page.card("held-out F1", summary["f1"])
+    page.card(f"held-out AUC, {summary['measured']}", summary["auc"])
+    page.card(f"held-out F1, {summary['measured']}", summary["f1"])
     page.card("accuracy", summary["accuracy"])
     page.card("trials", summary["trials"])
     page.card("voxels", len(decoder.roi))
     page.section("Accuracy")
     fold = "run" if len(decoder.runs) > 1 else "block of trials"
+    how = (
+        "Its volumes are normalised as they would be live, from the past alone. Offline, with "
+        f"whole runs known, F1 is {summary['f1_offline']:.3f} and AUC {summary['auc_offline']:.3f}."
+        if summary["measured"] == "live"
+        else "These are offline figures, with whole runs known. Expect somewhat less live."
+    )
+    if summary["trials_measured"] != summary["measured"]:
+        how += " The trials, the confusion matrix and the calibration below are offline."
     page.text(
         f"Each {fold} is scored by a decoder trained on the others, with {decoder.classes[0]} as "
-        "the positive class. These are offline figures, from runs normalised whole. Live, only "
-        "the past is known, which costs some accuracy."
+        f"the positive class. {how}"
     )
     with page.figure("accuracy", f"F1 in each held-out {fold}, and all of them together.") as fig:
         figures.accuracy(fig, found, fold)
@@ -71,7 +78,7 @@ def _accuracy(page: Page, decoder: Decoder, found: Diagnostics) -> None:
         page.text("The permutation test was not run. Report with --permutations to add it.")
         return
     caption = (
-        f"Held-out AUC under {len(found.permutations)} shuffles of whole trials' labels within "
+        f"Offline AUC under {len(found.permutations)} shuffles of whole trials' labels within "
         f"their runs: p = {summary['permutation_p']:.3g}."
     )
     with page.figure("permutations", caption, 2.1) as figure:
@@ -107,7 +114,8 @@ def _days(page: Page, found: Diagnostics, real_days: bool) -> None:
         page.text("Runs stand in for days here. Add labelled sessions of other days with --day.")
     caption = (
         "Accuracy when trained on one and tested on another: with raw intensities, z-scored "
-        "within each, and also smoothed in time. The diagonal is cross-validated."
+        "within each, and also smoothed in time. The diagonal is cross-validated, or grey "
+        "with too few trials."
     )
     with page.figure("days", caption, 3.4) as figure:
         figures.days(figure, found.days)
@@ -130,7 +138,11 @@ def _quality(page: Page, decoder: Decoder) -> None:
         }
         for number, run in enumerate(decoder.runs, 1)
     ]
+    table = pd.DataFrame(rows)
     if any(run.motion.any() for run in decoder.runs):
         with page.figure("motion", "Head position against the reference.", 3.2) as figure:
             figures.motion(figure, decoder)
-    page.table("quality", pd.DataFrame(rows), "Volumes after the warm-up.")
+    else:
+        page.text("The volumes were not realigned, so motion was not measured.")
+        table = table.drop(columns=table.filter(like="largest").columns)
+    page.table("quality", table, "Volumes after the warm-up.")

@@ -38,9 +38,9 @@ def accuracy(figure: Figure, found: Diagnostics, fold: str) -> None:
 
 def permutations(figure: Figure, found: Diagnostics) -> None:
     axes = figure.subplots()
-    axes.hist(found.permutations.auc, 50, (0, 1), color=NULL, label="shuffled labels")
-    axes.axvline(found.summary.auc[0], color=ADAPTED, label="true labels")
-    axes.set(xlabel="held-out AUC", ylabel="shuffles", xlim=(0, 1.01))
+    axes.hist(found.permutations.auc, bins=50, range=(0, 1), color=NULL, label="shuffled labels")
+    axes.axvline(found.summary.auc_offline[0], color=ADAPTED, label="true labels")
+    axes.set(xlabel="held-out AUC, offline", ylabel="shuffles", xlim=(0, 1.01))
     axes.legend(loc="upper left")
 
 
@@ -69,7 +69,7 @@ def days(figure: Figure, matrix: pd.DataFrame) -> None:
     for axes, (name, cells) in zip(panels, matrix.groupby("features", sort=False), strict=True):
         table = cells.pivot_table("accuracy", "train", "test", dropna=False).loc[order, order]
         image = _heatmap(axes, table, "{:.2f}", (0.3, 1))
-        axes.set(title=name, xlabel="tested on")
+        axes.set(title=name, xlabel="tested on", facecolor=NULL)
     panels[0].set(ylabel="trained on")
     figure.colorbar(image, ax=panels, label="accuracy", shrink=0.8)
 

@@ -41,10 +41,10 @@ def paper_page(found: Analyses) -> Page:
 
     page.section("Classifiers")
     if found.classifiers.classifier.nunique() > 1:
-        with page.figure("classifiers", "Held-out localiser F1; a dot is a participant.") as figure:
+        with page.figure("classifiers", "Offline held-out F1; a dot is a participant.") as figure:
             figures.classifiers(figure, found.classifiers)
     else:
-        page.text(f"Not compared. Mean held-out localiser F1 is {found.classifiers.f1.mean():.3f}.")
+        page.text(f"Not compared. Mean offline held-out F1 is {found.classifiers.f1.mean():.3f}.")
     _gain(page, found)
     _transfer(page, found)
     _runs(page, found)

@@ -11,7 +11,7 @@ from decnef.limits import MAX_PROTOCOL_BYTES
 
 Entities = dict[str, str]
 _OPTIONS = {"sub": "--subject ", "ses": "--session ", "task": "--task ", "space": "--space "}
-_HEAD_SPACES = {None, "T1w", "anat", "func", "boldref", "run", "scanner"}
+_HEAD_SPACES = {"T1w", "anat", "func", "boldref", "run", "scanner"}
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,12 @@ def _entities(path: Path) -> Entities:
 
 def _choose(root: Path, key: str, wanted: str | None, present: set[str | None]) -> str | None:
     """Unasked, files without the entity win: the plain run, in the scanner's own space."""
-    fitting: set[str | None]
+    if wanted in present:
+        return wanted
+    # A decoder in a template's space cannot be aligned to live volumes, so it is no default.
+    fitting = present & _HEAD_SPACES if key == "space" else present
     if wanted is not None:
         fitting = {value for value in present if value and value.lstrip("0") == wanted.lstrip("0")}
-    elif key == "space":
-        # A decoder in a template's space cannot be aligned to live volumes, so it is no default.
-        fitting = {None} & present or present & _HEAD_SPACES
-    else:
-        fitting = {None} & present or present
-    if wanted in present and wanted is not None:
-        return wanted
     if len(fitting) == 1:
         return fitting.pop()
     problem = f"no run has {key}-{wanted}" if wanted else f"say which {key} to use"

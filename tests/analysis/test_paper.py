@@ -137,7 +137,8 @@ def test_virtual_cohort_gives_every_figure_labelled_as_simulated(tmp_path):
 
 
 def test_haxby_with_all_classifiers(tmp_path):
-    api.train(studies.haxby_runs(), data("haxby/mask.nii.gz"), ["face", "house"], tmp_path / "d")
+    runs = studies.haxby_runs()[:6]
+    api.train(runs, data("haxby/mask.nii.gz"), ["face", "house"], tmp_path / "d")
     found = api.analyse(tmp_path / "d", points=2)
     assert found.participants.origin[0] == "held-out runs"
     assert len(found.classifiers) == 10

@@ -3,11 +3,14 @@ import socket
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
 from decnef import api
 from decnef.analysis import parallel, recording, sweep
 from decnef.analysis.surrogates import null_copy
+from decnef.engine.trained import train
 from decnef.errors import DecnefError
 from decnef.extras import has_extra
 from tests.analysis import studies
@@ -106,7 +109,11 @@ def test_contingency_uses_trial_types_and_is_scikit_learns(tmp_path):
     assert cell.contingency == pytest.approx(
         roc_auc_score(trials.trial_type == "face", trials.feedback)
     )
-    first = api.diagnose(tmp_path / "decoder", 0).folds.f1.mean()
+    decoder = replayed.session.decoder
+    samples = train(decoder.runs, decoder.classes, decoder.protocol).samples
+    folds = {"groups": samples.runs, "cv": LeaveOneGroupOut(), "scoring": "f1"}
+    model = LogisticRegression(tol=1e-8, max_iter=1000)
+    first = cross_val_score(model, samples.patterns, samples.labels == 0, **folds).mean()
     assert cell.drift == pytest.approx(first - trials.drift_f1.iloc[-1])
     null = null_copy(recording.recording_of(replayed.session)).rescored().windows()
     by_trial = null[null["mode"] == "adaptive"].groupby("trial")[["score", "score_frozen"]].mean()

@@ -101,7 +101,7 @@ def test_a_pydecnef_lab_trains_and_replays_from_its_own_files(tmp_path):
         *("--reference", tmp_path / "example_func_deoblique_brain.nii"),
         *("--protocol", tmp_path / "lab.toml", "--out", tmp_path / "decoder"),
     )
-    assert json.loads((tmp_path / "decoder" / "metrics.json").read_bytes())["f1"] > 0.75
+    assert json.loads((tmp_path / "decoder" / "metrics.json").read_bytes())["f1_offline"] > 0.75
     centre_mm = nib.affines.apply_affine(mask.affine, np.argwhere(mask.get_fdata())).mean(axis=0)
     roi_mm = load_decoder(tmp_path / "decoder").roi_mm
     assert roi_mm.mean(axis=0) == pytest.approx(centre_mm, abs=0.01)

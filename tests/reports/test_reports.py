@@ -12,6 +12,7 @@ from decnef import api
 from decnef.errors import DecnefError
 from decnef.offline.recorder import record_session
 from decnef.offline.replay import replay_setup
+from decnef.offline.training import save_decoder
 from decnef.records import Assigned, Unblinded
 from decnef.store.journal import Journal
 from tests.analysis import studies
@@ -136,11 +137,11 @@ def test_decoder(tmp_path, classes, kind):
     assert f"<b>{metrics.verdict.capitalize()}</b>" in page
     assert ("no weight for each voxel" in page) == (kind != "logistic")
     assert len(table_of(tmp_path, "permutations")) == 19
+    confusion = table_of(tmp_path, "confusion")[classes].to_numpy()
+    assert confusion.trace() / confusion.sum() == pytest.approx(metrics.accuracy)
 
 
 def test_decoder_across_real_days_and_its_no_go(study, tmp_path):
-    from decnef.offline.training import save_decoder
-
     decoder = studies.person()[1]
     strict = api.protocol(decoder.protocol, {"training.go_auc": 1.0})
     save_decoder(replace(decoder, protocol=strict), {}, tmp_path)
