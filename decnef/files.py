@@ -7,23 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import webencodings
 
 from decnef.errors import DecnefError
 from decnef.limits import MB
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_text(path: Path, max_bytes: int, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 with its byte-order mark. Other encodings are never guessed."""
     if not path.is_file():
         raise DecnefError(f"{path}: there is no such file. Check the path.")
     if path.stat().st_size > max_bytes:
         raise DecnefError(
             f"{path}: larger than the limit of {max_bytes // MB} MB. Is it the right file?"
         )
-    text = from_bytes(path.read_bytes(), threshold=1, preemptive_behaviour=False).best()
-    if text is None:
-        raise DecnefError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return str(text)
+    try:
+        return str(webencodings.decode(path.read_bytes(), "utf-8", errors)[0])
+    except UnicodeDecodeError as error:
+        raise DecnefError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def require_new(path: Path) -> None:

@@ -1,7 +1,9 @@
 """The `decnef` command."""
 
 import os
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 import click
@@ -24,6 +26,8 @@ class Commands(click.Group):
 @click.version_option(package_name="decnef")
 def main() -> None:
     """Real-time fMRI decoded neurofeedback with a co-adaptive decoder."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Windows pipes lack some characters
     # Our matrices are small: BLAS threads only fight the display and each other for cores.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")

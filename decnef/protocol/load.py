@@ -59,6 +59,8 @@ def load_protocol(name_or_path: str | Path | None = None) -> Protocol:
             f"{path}: not valid TOML: {error}. Write `key = value`, with straight quotes around "
             "text and a point in decimals."
         ) from error
+    if not document:
+        raise DecnefError(f"{path}: the protocol is empty. For the defaults, leave out --protocol.")
     check_format("protocol", document.get("format", CURRENT["protocol"]), path)
     if "name" not in map(str.lower, document):
         document["name"] = path.stem

@@ -5,10 +5,11 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from decnef.errors import DecnefError
 from decnef.files import read_text, replace_text
@@ -32,13 +33,15 @@ class Columns:
 
 
 PYDECNEF_LOG = Columns(onset="trial_onset", trial_type="concept", unit="ms")
+_UNLABELLED_BIDS = Columns(trial_type="")
 
 
 def read_trials(
     path: Path, columns: Columns, classes: Sequence[str], default_duration_s: float
 ) -> tuple[Trial, ...]:
     """The trials in order of onset, with each class spelt as in `classes`."""
-    text = read_text(path, MAX_TABLE_BYTES)
+    # A legacy encoding spoils only its accents, and a class that it spoils is reported as missing.
+    text = read_text(path, MAX_TABLE_BYTES, errors="replace")
     spellings = {_plain(name): name for name in classes}
     trials: set[Trial] = set()  # logs often repeat their last row
     try:
@@ -48,18 +51,9 @@ def read_trials(
             cells = _Cells(row, columns.unit, f"{path}, line {line}")
             if zero_s is None and columns.zero:
                 zero_s = cells.seconds(columns.zero)
-            onset_s, name = cells.seconds(columns.onset), cells.text(columns.trial_type)
-            if onset_s is None and name is None:
-                continue
-            if onset_s is None or zero_s is None:
-                empty = columns.onset if onset_s is None else columns.zero
-                raise DecnefError(f"{cells.place}: '{empty}' is empty. Fill it or drop the row.")
-            duration_s = cells.seconds(columns.duration)
-            duration_s = default_duration_s if duration_s is None else duration_s
-            if duration_s < 0:
-                raise DecnefError(f"{cells.place}: the duration is negative. Correct it.")
-            name = spellings.get(_plain(name), name) if name else "n/a"
-            trials.add(Trial(round(onset_s - zero_s, 6), duration_s, name))
+            if trial := cells.trial(columns, zero_s, default_duration_s):
+                name = spellings.get(_plain(trial.trial_type), trial.trial_type)
+                trials.add(replace(trial, trial_type=name))
             if len(trials) > MAX_TRIALS:
                 raise DecnefError(f"{path}: past the limit of {MAX_TRIALS} trials. Split the run.")
     except csv.Error as error:
@@ -95,12 +89,13 @@ def check_classes(path: Path, trials: Sequence[Trial], classes: Sequence[str]) -
         missing = ", ".join(f"'{name}'" for name in classes if name not in present)
         raise DecnefError(
             f"{path}: no trial of class {missing}; it has {', '.join(sorted(present)[:20])}. "
-            "Each run needs at least two of --classes: check the spelling, or leave the run out."
+            "Each run needs at least two of --classes: check their spelling and --class-column, "
+            "or leave the run out."
         )
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", normalize("NFKC", name).casefold().strip().rstrip("."))
 
 
 def _table(
@@ -108,16 +103,17 @@ def _table(
 ) -> tuple[Columns, Iterator[tuple[int, dict[str, str]]]]:
     """Find the header below any title: the first line that a separator splits into our columns."""
     lines = list(io.StringIO(text, newline=None))
-    layouts = [columns, PYDECNEF_LOG] if columns == Columns() else [columns]
-    seen: list[str] = []
-    for start, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-        for separator in "\t,;| ":
-            header = [_plain(cell) for cell in next(_reader([line.strip("\n")], separator), [])]
-            seen = max(seen, header, key=len)
-            for layout in layouts:
-                needed = [layout.onset, layout.trial_type, *filter(None, [layout.zero])]
-                if all(_plain(name) in header for name in needed):
-                    return layout, _rows(path, lines, start, separator, header, needed)
+    headers = [
+        (start, separator, [_plain(cell) for cell in next(_reader([line], separator), [])])
+        for start, line in enumerate(lines[:_HEADER_WITHIN_LINES])
+        for separator in "\t,;| "
+    ]
+    for layout in [columns, PYDECNEF_LOG, _UNLABELLED_BIDS] if columns == Columns() else [columns]:
+        needed = [layout.onset, layout.trial_type or layout.duration, *filter(None, [layout.zero])]
+        for start, separator, header in headers:
+            if all(_plain(name) in header for name in needed):
+                return layout, _rows(path, lines, start, separator, header, needed)
+    seen = max((header for _, _, header in headers), key=len, default=[])
     raise DecnefError(
         f"{path}: no header with the columns '{columns.onset}' and '{columns.trial_type}'"
         + (f" and '{columns.zero}'" if columns.zero else "")
@@ -136,7 +132,7 @@ def _rows(
         if header.count(_plain(name)) > 1:
             raise DecnefError(f"{path}: two columns are called '{name}'. Rename one.")
     for line, row in enumerate(islice(_reader(lines[start:], separator), 1, None), start + 2):
-        if not row or row[0].startswith("#") or [_plain(cell) for cell in row] == header:
+        if not row or _is_comment(row) or [_plain(cell) for cell in row] == header:
             continue
         if any(cell.strip() for cell in row[len(header) :]):
             raise DecnefError(
@@ -146,14 +142,37 @@ def _rows(
         yield line, dict(zip(header, row, strict=False))
 
 
+def _is_comment(row: list[str]) -> bool:
+    """Not a spreadsheet's error, such as #DIV/0!."""
+    return row[0].startswith("#") and not re.fullmatch(r"#[A-Z/0]+[!?]?", row[0])
+
+
 @dataclass(frozen=True)
 class _Cells:
     row: dict[str, str]
     unit: str
     place: str
 
+    def trial(self, columns: Columns, zero_s: float | None, default_s: float) -> Trial | None:
+        """None for a row that holds no trial, as logs have for their instructions."""
+        onset_s, name = self.seconds(columns.onset), self.text(columns.trial_type)
+        if onset_s is None and name is None:
+            return None
+        if onset_s is None or zero_s is None:
+            raise self._empty(columns.onset if onset_s is None else columns.zero)
+        if columns.trial_type and not self.row.get(_plain(columns.trial_type), "").strip():
+            raise self._empty(columns.trial_type)
+        duration_s = self.seconds(columns.duration)
+        if duration_s is not None and duration_s < 0:
+            raise DecnefError(f"{self.place}: the duration is negative. Correct it.")
+        duration_s = default_s if duration_s is None else duration_s
+        return Trial(round(onset_s - zero_s, 6), duration_s, name or "n/a")
+
+    def _empty(self, column: str | None) -> DecnefError:
+        return DecnefError(f"{self.place}: '{column}' is empty. Fill it in, or delete the row.")
+
     def text(self, column: str) -> str | None:
-        value = self.row.get(_plain(column), "").strip()
+        value = self.row.get(_plain(column), "").strip() if column else ""
         return None if value.casefold() in _MISSING else value
 
     def seconds(self, column: str) -> float | None:
@@ -163,7 +182,7 @@ class _Cells:
         # As milliseconds 11,518 may be 11.518 or 11518; as seconds only the first fits a run.
         ambiguous = self.unit == "ms" and re.fullmatch(r"\d{1,3},\d{3}", text)
         try:
-            value = float(text.replace(",", ".").replace("−", "-"))
+            value = float(normalize("NFKC", text).replace(",", ".").replace("−", "-"))
         except ValueError:
             value = math.nan
         if ambiguous or not math.isfinite(value):

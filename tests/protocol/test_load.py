@@ -44,6 +44,7 @@ def test_bundled_protocols():
         ("[timing]\ndelay_s = 6.5\ntr_s = 2", "at least 7"),
         ("[feedback]\nwindow_s = [11, 5]", "'feedback.window_s'"),
         ("[timing]\ntr_s = 3\n[feedback]\nwindow_s = [4, 5]", "holds no volume"),
+        ("", "empty"),
         ("schedule = []", "'schedule'"),
         ("format = 2", "Upgrade decnef"),
         ("a = " + "[" * 5000, "not valid TOML"),

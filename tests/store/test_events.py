@@ -32,6 +32,7 @@ def read(folder, text, columns=None, encoding="utf-8"):
         "Pilot, run 1: onset list\n\n" + CLEAN,
         CLEAN + "34\t12\tnon_living\n",
         CLEAN + CLEAN,
+        CLEAN.replace("\tliving", "\tｌｉｖｉｎｇ.") + "# checked\n",
         "trial_type,onset\nnon_living,34\nliving,11.5",
     ],
 )
@@ -42,6 +43,15 @@ def test_tables_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     assert read(tmp_path, "Sesión 1\n" + CLEAN, encoding=encoding) == TRIALS
+
+
+def test_names_in_any_script_stay_as_typed(tmp_path):
+    for name in ("钢荒肪舅", "Tuë Fää", "👩‍🔬"):
+        assert read(tmp_path, f"onset,trial_type\n1,{name}\n")[0].trial_type == name
+
+
+def test_bids_events_need_no_trial_type(tmp_path):
+    assert read(tmp_path, "onset\tduration\n12\t6\n") == (Trial(12, 6, "n/a"),)
 
 
 def test_a_psychopy_log_counts_from_its_trigger(tmp_path):
@@ -65,6 +75,8 @@ def test_real_opensesame_logs_equal_their_bids_twins(run, columns):
         ("onset\ttrial_type\n", "no trial"),
         (CLEAN + "soon\t12\tliving\n", "line 4: 'onset' is 'soon'"),
         (CLEAN + "\t12\tliving\n", "line 4: 'onset' is empty"),
+        (CLEAN + "#DIV/0!\t12\tliving\n", "line 4"),
+        (CLEAN + "45.5\t24\t\n", "line 4: 'trial_type' is empty"),
         (CLEAN + "inf\t12\tliving\n", "line 4"),
         ("onset,duration,trial_type\n11,5,12,living\n", "more cells"),
         ("onset,onset,trial_type\n1,2,living\n", "two columns"),
