@@ -64,6 +64,11 @@ def replay(
     statuses = Counter(row["status"] for row in tables.volumes)
     click.echo("Volumes: " + ", ".join(f"{count} {name}" for name, count in statuses.items()))
     click.echo(f"Saved the session in {out}")
+    if not statuses["ok"]:
+        raise click.ClickException(
+            "No volume could be used. Check that the runs and the decoder are of the same "
+            "participant and sequence."
+        )
 
 
 def _verify(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from decnef.engine.trained import train
 from decnef.errors import DecnefError
 from decnef.files import new_folder
 from decnef.offline.runs import RecordedRun, RunFiles, open_runs
+from decnef.preprocessing.head import finite
 from decnef.preprocessing.roi import place_mask
 from decnef.preprocessing.sampler import Sampler, can_realign
 from decnef.progress import track
@@ -29,6 +31,7 @@ from decnef.trials import RoiRun, Trial
 from decnef.volume import Image, Volume
 
 Metrics = dict[str, Any]
+_ODD_DISTANCES = 8
 
 
 def read_localiser(
@@ -66,6 +69,10 @@ def realign_localiser(
     for number, run in enumerate(runs, 1):
         volumes = track(run.volumes(), f"Run {number}", run.n_volumes)
         series.append(sample_run(sampler, volumes, run.trials, run.tr_s, warmup))
+        if any(np.array_equal(series[-1].values, other.values) for other in series[:-1]):
+            raise DecnefError(
+                f"{run.name}: this run is given twice, so it could not be held out. Give it once."
+            )
         if series[-1].usable.sum() < max(len(series[-1].usable) / 2, 3):
             raise DecnefError(
                 f"{run.name}: most volumes move too much or do not match the reference. "
@@ -144,9 +151,13 @@ def save_decoder(decoder: Decoder, metrics: Metrics, folder: Path) -> None:
 
 
 def first_kept(run: RecordedRun, warmup: int) -> Image:
-    for volume in run.volumes():
-        if volume.index >= warmup:
-            return Image(volume.data, volume.affine)
-    raise DecnefError(
-        f"{run.name}: no volume follows the {warmup} warm-up volumes. Give a whole run."
-    )
+    """The first volume after the warm-up, passing over any that is unlike the next few."""
+    kept = list(islice((volume for volume in run.volumes() if volume.index >= warmup), 5))
+    if not kept:
+        raise DecnefError(
+            f"{run.name}: no volume follows the {warmup} warm-up volumes. Give a whole run."
+        )
+    images = np.array([finite(volume.data).ravel() for volume in kept])
+    distances = np.linalg.norm(images - np.median(images, axis=0), axis=1)
+    first = kept[np.argmax(distances <= _ODD_DISTANCES * np.median(distances))]
+    return Image(first.data, first.affine)

@@ -26,9 +26,9 @@ def head_mask(data: Floats) -> Bools:
     return mask
 
 
-def shows_anatomy(data: Floats) -> bool:
+def shows_anatomy(data: Floats, contrast: float = 0.2) -> bool:
     """Whether the image has the strong, smooth contrast that other volumes must repeat."""
-    if not is_magnitude(data) or data.std() < 0.2 * data.mean():
+    if not is_magnitude(data) or data.std() < contrast * data.mean():
         return False
     steps = np.diff(data, axis=int(np.argmax(data.shape)))
     return bool(np.mean(steps**2) < data.var())

@@ -10,10 +10,8 @@ from decnef.preprocessing.geometry import canonical, transform, voxel_size_mm, w
 from decnef.preprocessing.head import finite, head_mask, shows_anatomy
 from decnef.volume import Bools, Floats, Image, Ints
 
-WRONG_SPACE = (
-    "It is probably in another space or from another person. "
-    "Make one for this participant with `decnef mask`."
-)
+MNI_BOX_MM = np.array([(-85, -122, -72), (85, 88, 100)])
+WRONG_SPACE = "Make one for this participant and these images with `decnef mask`."
 
 
 def place_mask(mask: Image, reference: Image, remedy: str = WRONG_SPACE) -> Ints:
@@ -23,6 +21,8 @@ def place_mask(mask: Image, reference: Image, remedy: str = WRONG_SPACE) -> Ints
     """
     chosen = members(mask)
     upright = canonical(reference)
+    if _is_on_mni_grid(mask, within_mm=18) and not _is_on_mni_grid(reference, within_mm=22):
+        raise DecnefError(f"the mask is in MNI space, and the images are not. {remedy}")
     to_reference = np.linalg.inv(upright.affine) @ mask.affine
     listed = np.argwhere(chosen)
     # A sample is enough to tell where the mask lies.
@@ -46,6 +46,13 @@ def place_mask(mask: Image, reference: Image, remedy: str = WRONG_SPACE) -> Ints
         raise DecnefError(f"{1 - on_head:.0%} of the mask lies outside the head. {remedy}")
     to_file_order = np.linalg.inv(reference.affine) @ upright.affine
     return np.rint(transform(to_file_order, voxels)).astype(np.int64)
+
+
+def _is_on_mni_grid(image: Image, within_mm: float) -> bool:
+    """Such a mask would land inside most heads, but on the wrong tissue."""
+    ends = transform(image.affine, np.array([(0, 0, 0), np.subtract(image.data.shape, 1)]))
+    upright = np.count_nonzero(image.affine[:3, :3].round(3)) == 3
+    return bool(upright and np.abs(np.sort(ends, axis=0) - MNI_BOX_MM).max() <= within_mm)
 
 
 def members(mask: Image) -> Bools:

@@ -7,13 +7,15 @@ import numpy as np
 
 from decnef.preprocessing.field import Field, columns
 from decnef.preprocessing.geometry import canonical, motion_from_pose, same_grid, transform
-from decnef.preprocessing.head import finite
+from decnef.preprocessing.head import finite, shows_anatomy
 from decnef.preprocessing.quality import Likeness, MotionCheck, Probes, SpikeCheck, likeness
 from decnef.preprocessing.realign import Realigner
 from decnef.protocol.preprocessing import Preprocessing
 from decnef.volume import Floats, Image, Ints, Volume
 
 MIN_SLICES = 8
+# Lower than any scanned tissue, even where the field of view holds no background.
+MIN_CONTRAST = 0.04
 # A pose with this match needs no second opinion, nor does one this near the previous match.
 SURE_MATCH = 0.9
 MATCH_DROP = 0.03
@@ -37,7 +39,9 @@ class Measurement:
 
 
 def can_realign(reference: Image) -> bool:
-    return bool(min(reference.data.shape) >= MIN_SLICES)
+    """A thin slab or an image without anatomy has too little to align by."""
+    thick = bool(min(reference.data.shape) >= MIN_SLICES)
+    return thick and shows_anatomy(finite(reference.data), MIN_CONTRAST)
 
 
 class Sampler:

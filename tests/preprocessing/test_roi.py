@@ -14,6 +14,7 @@ from decnef.preprocessing.overlay import TILE_PIXELS, overlay_png
 from decnef.preprocessing.roi import place_mask
 from decnef.volume import Image
 from tests.preprocessing import heads
+from tests.support import data
 
 orders = st.tuples(
     st.sampled_from(list(permutations(range(3)))), st.tuples(*[st.sampled_from([-1, 1])] * 3)
@@ -95,3 +96,9 @@ def test_the_overlay_shows_the_left_of_the_head_on_the_left():
 def test_the_overlay_draws_any_image_without_an_roi_on_it(shape):
     for points in [], [[-99, 0, 0]]:
         assert len(marked_pixels(Image(np.full(shape, np.nan), np.eye(4)), points)) == 0
+
+
+def test_an_mni_mask_is_refused_for_native_images():
+    mni = heads.read(data("atlas/lingual_fusiform_thr25_1mm.nii.gz"))
+    with pytest.raises(DecnefError, match=r"in MNI space.*decnef mask"):
+        place_mask(mni, heads.reference())

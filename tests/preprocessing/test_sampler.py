@@ -162,7 +162,9 @@ def test_any_array_is_rejected_without_an_error(sampler, values):
 
 
 @pytest.mark.parametrize("level", [0, 5])
-def test_a_featureless_reference_fails_to_align(level):
-    flat = Image(np.full((10, 10, 10), level), np.eye(4))
-    sampler = Sampler(flat, np.array([[5, 5, 5]]), Preprocessing())
-    assert rejections(sampler, [Volume(flat.data + 1, flat.affine, 0)]) == {0: "alignment"}
+def test_a_featureless_reference_cannot_be_realigned_to(level):
+    assert not can_realign(Image(np.full((10, 10, 10), level), np.eye(4)))
+
+
+def test_a_field_of_view_without_background_is_realigned():
+    assert can_realign(Image(heads.reference().data[22:42, 22:44, 14:26], np.eye(4)))
