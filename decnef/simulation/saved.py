@@ -24,7 +24,7 @@ def save_study(
     participant: Participant, protocol: Protocol, folder: Path
 ) -> tuple[Metrics, Simulated]:
     """Write `decoder/` and `session/`, the latter with `ground_truth.tsv`."""
-    decoder, metrics = train_on(participant, protocol)
+    decoder, metrics = train_on(participant, protocol, live=True)
     setup = replay_setup(decoder, protocol, "virtual")
     run_items = plan_run(setup.protocol, setup.tr_s).n_volumes + 3
     save_decoder(decoder, metrics, folder / "decoder")

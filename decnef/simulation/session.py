@@ -48,8 +48,13 @@ def contingency(trials: Sequence[dict[str, Any]], column: str = "feedback") -> f
     return auc(np.array([t["success"] for t in trials]), np.array([t[column] for t in trials]))
 
 
-def train_on(participant: Participant, protocol: Protocol) -> tuple[Decoder, Metrics]:
-    """Scan the protocol's localiser and fit a decoder, which is marked as simulated."""
+def train_on(
+    participant: Participant, protocol: Protocol, live: bool = False
+) -> tuple[Decoder, Metrics]:
+    """Scan the protocol's localiser and fit a decoder, which is marked as simulated.
+
+    `live` measures its accuracy as it would be live, which takes longer.
+    """
     protocol = override(protocol, {"timing.tr_s": participant.tr_s})
     warmup = protocol.timing.warmup_volumes
     first = next(islice(participant.localiser_run(protocol, 1).volumes, warmup, None))
@@ -59,7 +64,7 @@ def train_on(participant: Participant, protocol: Protocol) -> tuple[Decoder, Met
     runs = [participant.localiser_run(protocol, n + 1) for n in range(protocol.localiser.runs)]
     series = [sample_run(sampler, r.volumes, r.trials, participant.tr_s, warmup) for r in runs]
     decoder, metrics = fit_decoder(
-        Decoder(reference, roi, tuple(series), CLASSES, protocol, simulated=True)
+        Decoder(reference, roi, tuple(series), CLASSES, protocol, simulated=True), live=live
     )
     participant.meet(decoder)
     return decoder, metrics

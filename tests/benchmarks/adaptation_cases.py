@@ -36,7 +36,7 @@ def real_decoder():
         for run in (1, 2, 3)
     ]
     mask = support.data("localiser/roi_lingual_fusiform.nii.gz")
-    return fit_decoder(read_localiser(files, mask, CLASSES, load_protocol()))[0]
+    return fit_decoder(read_localiser(files, mask, CLASSES, load_protocol()), live=False)[0]
 
 
 @cache
@@ -189,7 +189,7 @@ class RealNoise:
     def __call__(self, rule, seed):
         whole = haxby(self.classes)
         runs = [whole.runs[run] for run in np.random.default_rng(seed).permutation(12)]
-        decoder = fit_decoder(replace(whole, runs=tuple(runs[:4])))[0]
+        decoder = fit_decoder(replace(whole, runs=tuple(runs[:4])), live=False)[0]
         participant = Reference(plain_samples(decoder), seed, **dict(self.traits))
         success, changed = [], []
         for run in runs[4:]:
