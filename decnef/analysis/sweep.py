@@ -118,7 +118,7 @@ def rank(cells: pd.DataFrame) -> pd.DataFrame:
     table = protocols.mean()
     table.insert(1, "contingency_se", protocols.contingency.sem())
     table["within_limits"] = ~((table.inflation > MAX_INFLATION) | (table.drift > MAX_DRIFT))
-    table["participants"] = protocols.size()
+    table["n"] = protocols.size()
     order = {"within_limits": False, "contingency": False, "inflation": True, "drift": True}
     table = table.sort_values(list(order), ascending=list(order.values())).reset_index()
     table.insert(0, "rank", np.arange(len(table)) + 1)

@@ -112,7 +112,7 @@ def sweep(
     from decnef import api
 
     found = api.sweep(data, protocols or [None], out, values, jobs=jobs, dask=dask)
-    _print(found.ranking.drop(columns=["contingency_frozen", "feedback_frozen", "participants"]))
+    _print(found.ranking.drop(columns=["contingency_frozen", "feedback_frozen"]))
     if found.cells.simulated.any():
         click.echo("Simulated data.")
     click.echo(f"Ground truth: {', '.join(found.cells.truth.unique())}. {found.caveat}")

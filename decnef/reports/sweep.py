@@ -47,7 +47,7 @@ def sweep_page(found: Sweep) -> Page:
     caption = "By rank. Large dots are means over participants, small ones single sessions."
     with page.figure("ranking", caption, 1.4 + 0.38 * len(drawn)) as figure:
         _draw(figure, drawn, cells)
-    page.table("ranking", ranking, "Means over participants; se is the standard error.")
+    page.table("ranking", ranking, "Means over n participants; se is the standard error.")
     page.table("cells", cells, "Each protocol on each session.", folded=True)
     return page
 

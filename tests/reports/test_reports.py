@@ -95,12 +95,13 @@ def test_a_blinded_report_betrays_nothing_until_unblinding(tmp_path):
     assert "random" not in page and "probability of non_living" not in page
     trials = table_of(tmp_path / "s", "trials")
     assert trials.feedback.isna().all() and trials.feedback_shown.notna().any()
-    studies.session(tmp_path / "other")
-    assert "This holds for 1 of 2 sessions" in text_of(api.report(tmp_path))
+    studies.session(tmp_path / "other", 1, seal=studies.SEAL)
+    assert "under the frozen decoder" not in text_of(api.report(tmp_path))
     journal = Journal(tmp_path / "s")
     journal.append(Unblinded(at=0, secret=studies.SEAL.secret))
     journal.close()
     assert "were random, and the operator was blind" in text_of(api.report(tmp_path / "s"))
+    assert "This holds for 1 of 2 sessions" in text_of(api.report(tmp_path))
 
 
 def test_cohort_tests_are_scipys(study):
