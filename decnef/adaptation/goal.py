@@ -15,7 +15,7 @@ def logits_of(model: Model, patterns: Floats) -> Floats:
     """(samples, classes), up to a constant in each row."""
     if isinstance(model, LinearModel):
         return np.asarray(patterns @ model.weights.T + model.intercepts)
-    return np.log(model.probabilities(patterns) + _LEAST_PROBABILITY)
+    return np.asarray(np.log(model.probabilities(patterns) + _LEAST_PROBABILITY))
 
 
 def sigmoid(log_odds: Floats) -> Floats:

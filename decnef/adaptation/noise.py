@@ -65,7 +65,7 @@ class Noise:
         """(held-out runs, voxels): the pattern's filter had that run never been recorded."""
         loadings = self._inverse @ (self._rows @ pattern.astype(np.float32))
         kept = np.array([loadings - removal @ loadings[rows] for rows, removal in self._runs])
-        return pattern - kept @ self._rows
+        return np.asarray(pattern - kept @ self._rows)
 
     def null(self, patterns: Floats) -> tuple[Floats, Floats] | None:
         """For each pattern's filter on today's noise, one trial left out at a time: the variance

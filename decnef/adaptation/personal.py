@@ -85,7 +85,7 @@ def find_personal(
 def _like_success(in_selected: Floats, in_all: Floats) -> Floats:
     """From 0 to 1, for components whose means are given in units of their spread."""
     present = ((in_selected + in_all) / 2 / _NOISE_LIKE) ** 4
-    return present / (1 + present) / (1 + (in_all / _CUE_LIKE) ** 4)
+    return np.asarray(present / (1 + present) / (1 + (in_all / _CUE_LIKE) ** 4))
 
 
 def _components(gram: Floats) -> tuple[Floats, Floats]:
