@@ -12,7 +12,7 @@ ScreenName = Literal["fixation", "cue", "delay", "feedback", "rest", "picture", 
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 # From the session to a display.

@@ -13,7 +13,7 @@ SessionKind = Literal["live", "replay", "localiser"]
 
 
 class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
     # A blinded study's operator sees only the records that opt in.
     public: ClassVar[bool] = False
 

@@ -51,19 +51,20 @@ def live_session(folder, decoder, runs, period_s, rule="guarded"):
     (folder / "long.toml").write_text(f"schedule = {['adaptive'] * (runs + 1)}\n{RUN}")
     command = ["run", "--decoder", decoder, "--watch", watch, "--subject", "p01", "--out", out]
     command += ["--protocol", folder / "long.toml", "--adapt", rule, "--headless", *ANY_PORTS]
-    staged = folder / "staged"
+    staged, played = folder / "staged", set()  # the emulator gives each play there its own series
     with browser_page() as page, Running(folder / "log.txt", *command) as session:
         page.goto(session.console)
         link = TimedLink(session.port)
         for run in range(1, runs + 1):
             source = unpacked(f"localiser/run_{run % 3 + 1}")
             emulate(source, staged, speed=math.inf, triggers=False, n_volumes=RUN_VOLUMES)
-            files = [path for path in staged.iterdir() if not (watch / path.name).exists()]
+            files = set(staged.rglob("*.dcm")) - played
+            played |= files
             started = time.perf_counter()
             for index, path in enumerate(sorted(files)):
                 content = path.read_bytes()
                 time.sleep(max(started + index * period_s - time.perf_counter(), 0))
-                (watch / path.name).write_bytes(content)
+                (watch / f"001_{run:06d}_{index + 1:06d}.dcm").write_bytes(content)
                 closed_at[run, index] = time.perf_counter()
             wait_until(lambda run=run: link.plan["run"] > run)
             result.memory_mb.append(psutil.Process(session.process.pid).memory_info().rss / 2**20)
