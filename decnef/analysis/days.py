@@ -12,7 +12,7 @@ from decnef.decoding.classifiers import fit
 from decnef.decoding.metrics import auc, cross_validate, folds
 from decnef.decoding.model import Model, Samples
 from decnef.engine.trained import train
-from decnef.preprocessing.normalise_conventions import VoxelStatistics
+from decnef.preprocessing.normalisation.conventions import VoxelStatistics
 from decnef.protocol.classifier import Classifier
 from decnef.protocol.load import override
 from decnef.trials import RoiRun

@@ -10,7 +10,7 @@ from decnef.decoding.classifiers import fit
 from decnef.decoding.metrics import CrossValidation, summarise
 from decnef.decoding.model import Samples
 from decnef.engine.trained import label_volumes, train
-from decnef.preprocessing.normalise import live_normaliser
+from decnef.preprocessing.normalisation.methods import live_normaliser
 from decnef.progress import track
 from decnef.protocol.classifier import Classifier
 from decnef.protocol.load import override

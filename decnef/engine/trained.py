@@ -8,9 +8,9 @@ import numpy as np
 from decnef.decoding.classifiers import fit
 from decnef.decoding.model import Model, Samples
 from decnef.errors import DecnefError
-from decnef.preprocessing.normalise import Calibration, calibrate
-from decnef.preprocessing.normalise_calibration import shared_direction
-from decnef.preprocessing.normalise_tracking import TrackingCalibration
+from decnef.preprocessing.normalisation.calibration import shared_direction
+from decnef.preprocessing.normalisation.methods import Calibration, calibrate
+from decnef.preprocessing.normalisation.tracking import TrackingCalibration
 from decnef.protocol.schema import Protocol
 from decnef.trials import RoiRun
 from decnef.volume import Floats, Ints

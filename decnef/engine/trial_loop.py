@@ -18,7 +18,7 @@ from decnef.engine.payout import Payout
 from decnef.engine.run_state import Decoded, RunState
 from decnef.engine.scoring import Scorer
 from decnef.engine.trained import Trained
-from decnef.preprocessing.normalise import is_rest, live_normaliser
+from decnef.preprocessing.normalisation.methods import is_rest, live_normaliser
 from decnef.protocol.schema import Protocol
 from decnef.records import (
     Assigned,

@@ -12,7 +12,7 @@ from scipy import stats
 from decnef.analysis.diagnostics import Diagnostics
 from decnef.decoder import Decoder
 from decnef.engine.fitted import fitted, weights_of
-from decnef.preprocessing.normalise_tracking import TrackingCalibration
+from decnef.preprocessing.normalisation.tracking import TrackingCalibration
 from decnef.reports.style import ADAPTED, BAD, INK, NULL, STATIC, guide, label, legend_below
 from decnef.store.decoders import roi_image
 from decnef.volume import Floats

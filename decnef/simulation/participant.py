@@ -10,7 +10,7 @@ import numpy as np
 from decnef.decoder import Decoder
 from decnef.engine.trained import train
 from decnef.errors import DecnefError
-from decnef.preprocessing.normalise_tracking import TrackingCalibration
+from decnef.preprocessing.normalisation.tracking import TrackingCalibration
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import volumes_in
 from decnef.simulation.brain import RESPONSE_S, Brain, response

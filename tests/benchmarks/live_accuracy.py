@@ -17,9 +17,9 @@ from decnef.engine.trained import train
 from decnef.offline.replay import replay_series, replay_setup
 from decnef.offline.runs import RunFiles
 from decnef.offline.training import read_localiser
-from decnef.preprocessing.normalise import live_normaliser, normalise_whole_run
-from decnef.preprocessing.normalise_response import Response
-from decnef.preprocessing.normalise_tracking import TrialSmoother
+from decnef.preprocessing.normalisation.methods import live_normaliser, normalise_whole_run
+from decnef.preprocessing.normalisation.response import Response
+from decnef.preprocessing.normalisation.tracking import TrialSmoother
 from decnef.protocol.load import load_protocol, override, with_rule
 from decnef.protocol.normalisation import Method, Normalisation
 from decnef.records import VolumeDecoded

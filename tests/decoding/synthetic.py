@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import gammainc
 
-from decnef.preprocessing.normalise import live_normaliser
+from decnef.preprocessing.normalisation.methods import live_normaliser
 from decnef.trials import RoiRun, Trial, moment_of
 
 CLASSES = ("a", "b")

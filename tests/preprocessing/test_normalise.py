@@ -13,7 +13,7 @@ from scipy.stats import zscore
 
 from decnef.engine.trained import train
 from decnef.errors import DecnefError
-from decnef.preprocessing.normalise import is_rest, live_normaliser, normalise_whole_run
+from decnef.preprocessing.normalisation.methods import is_rest, live_normaliser, normalise_whole_run
 from decnef.protocol.normalisation import Method
 from decnef.protocol.schema import Protocol
 from decnef.trials import Moment, Trial, moment_of

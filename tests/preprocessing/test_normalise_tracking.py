@@ -8,8 +8,8 @@ import pytest
 
 from decnef.decoding.metrics import auc
 from decnef.engine.trained import train
-from decnef.preprocessing.normalise_baseline import BaselineTracker
-from decnef.preprocessing.normalise_response import Response
+from decnef.preprocessing.normalisation.baseline import BaselineTracker
+from decnef.preprocessing.normalisation.response import Response
 from decnef.protocol.schema import Protocol
 from decnef.trials import moment_of
 from tests.decoding.synthetic import (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decnef.preprocessing.normalise_baseline import BaselineTracker
-from decnef.preprocessing.normalise_response import Response, until_rest_s
+from decnef.preprocessing.normalisation.baseline import BaselineTracker
+from decnef.preprocessing.normalisation.response import Response, until_rest_s
 from decnef.trials import EDGE_TOLERANCE_S, Moment
 from decnef.volume import Floats
 

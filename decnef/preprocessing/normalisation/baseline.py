@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from decnef.preprocessing.normalise_response import Response, is_rest
+from decnef.preprocessing.normalisation.response import Response, is_rest
 from decnef.trials import EDGE_TOLERANCE_S, Moment
 from decnef.volume import Floats
 

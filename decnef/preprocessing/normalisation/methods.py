@@ -4,8 +4,8 @@ import typing
 from collections.abc import Sequence
 
 from decnef.errors import DecnefError
-from decnef.preprocessing.normalise_calibration import calibrate_tracking
-from decnef.preprocessing.normalise_conventions import (
+from decnef.preprocessing.normalisation.calibration import calibrate_tracking
+from decnef.preprocessing.normalisation.conventions import (
     Baseline,
     LocaliserStatistics,
     RNorm,
@@ -14,8 +14,8 @@ from decnef.preprocessing.normalise_conventions import (
     normalise_whole_run,
     r_norm_patterns,
 )
-from decnef.preprocessing.normalise_response import is_rest
-from decnef.preprocessing.normalise_tracking import TrackingCalibration, TrackingNormaliser
+from decnef.preprocessing.normalisation.response import is_rest
+from decnef.preprocessing.normalisation.tracking import TrackingCalibration, TrackingNormaliser
 from decnef.protocol.schema import Protocol
 from decnef.trials import Moment, RoiRun
 from decnef.volume import Floats

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from decnef.preprocessing.normalise_baseline import (
+from decnef.preprocessing.normalisation.baseline import (
     COMMON_VARIANCE,
     MOTION_TO_MM,
     MOTION_VARIANCE_PER_MM2,
 )
-from decnef.preprocessing.normalise_conventions import normalise_whole_run
-from decnef.preprocessing.normalise_response import USUAL_LEAD_S, Response
-from decnef.preprocessing.normalise_tracking import (
+from decnef.preprocessing.normalisation.conventions import normalise_whole_run
+from decnef.preprocessing.normalisation.response import USUAL_LEAD_S, Response
+from decnef.preprocessing.normalisation.tracking import (
     Z_LIMIT,
     SpatialFilter,
     TrackingCalibration,
