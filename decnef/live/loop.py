@@ -96,7 +96,7 @@ class LiveSession:
         """From any thread or a signal handler. The session can be resumed."""
         self._stopping = True
 
-    def run(self, ready: Callable[[], None] = lambda: None) -> bool:
+    def run(self, ready: Callable[[], None]) -> bool:
         """Returns whether all runs are done."""
         around, triggers = self._around, self._conductor.progress.protocol.triggers
         with ExitStack() as stack:

@@ -11,7 +11,7 @@ class Preprocessing(Section):
     """Realignment, and the checks that reject a volume."""
 
     realignment: Literal["builtin", "afni", "off"] = "builtin"
-    """`afni` calls 3dvolreg through nipype. Thin slabs and images without anatomy stay as they are."""
+    """`afni` calls 3dvolreg through nipype. Thin or featureless images are never realigned."""
     max_displacement_mm: Annotated[float, Field(gt=0)] = 0.5
     """Framewise displacement (50 mm radius) above which a volume is rejected as `motion`."""
     max_signal_change: Annotated[float, Field(gt=0)] = 0.1

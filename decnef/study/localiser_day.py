@@ -71,9 +71,9 @@ class _BetweenRuns:
     def observe(self, record: Record) -> None:
         if isinstance(record, RunEnded) and record.outcome == "complete":
             self._thread.submit(_save_runs, self._session)
-            self._fitting = self._fitting or self._thread.submit(
-                _fit_mask, self._session, self._mask
-            )
+            if self._fitting is None:
+                self._fitting = self._thread.submit(_fit_mask, self._session, self._mask)
+                self._fitting.add_done_callback(_warn_of_failure)
 
     def show(self, status: Status, volume: Volume | None, pose: Floats) -> None:
         pass
@@ -81,6 +81,12 @@ class _BetweenRuns:
     def wait(self) -> None:
         if self._fitting:
             self._fitting.result()
+
+
+def _warn_of_failure(fitting: Future[None]) -> None:
+    """At once, while there is still time to scan a T1."""
+    if error := fitting.exception():
+        print(f"The mask could not be fitted, and scanning can go on. {error}", flush=True)
 
 
 def _save_runs(session: Session) -> list[RecordedRun]:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from decnef.access import CONSOLE_PORT, LINK_PORT, Access
@@ -64,7 +65,6 @@ def conduct(
     room: Room,
     protocols: Mapping[str, Path],
     watchers: Sequence[Watcher] = (),
-    ready: Callable[[], None] = lambda: None,
 ) -> bool:
     """Run until all runs are done (True) or the operator presses Ctrl-C (False)."""
     # A resumed session keeps its addresses, so that the display and the page find it again.
@@ -97,12 +97,7 @@ def conduct(
         stack.enter_context(web.serve(page, board, live.submit, access))
         stack.enter_context(terminal.follow(board))
         stack.enter_context(_stop_on_signals(live.stop))
-
-        def announce() -> None:
-            _announce(session, room, access, **ports)
-            ready()
-
-        return live.run(announce)
+        return live.run(partial(_announce, session, room, access, **ports))
 
 
 def _window(session: Session, room: Room, link: socket.socket, access: Access) -> WindowProcess:
