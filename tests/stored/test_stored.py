@@ -11,8 +11,10 @@ from decnef.store.session import Session
 from tests.lab import table
 from tests.support import decnef
 
+FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 
-@pytest.mark.parametrize("stored", Path(__file__).parent.glob("format-*"), ids=lambda p: p.name)
+
+@pytest.mark.parametrize("stored", FORMATS, ids=lambda p: p.name)
 def test_it_opens_verifies_and_scores_as_it_did(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "stored")
     session = Session(folder / "session")
