@@ -91,7 +91,9 @@ class Window:
         if name not in self._pictures:
             if self._folder is None or not (self._folder / name).is_file():
                 raise DecnefError(f"The picture {name} is missing. Give its folder as --pictures.")
-            picture = visual.ImageStim(self._window, image=str(self._folder / name))
+            picture = visual.ImageStim(
+                self._window, image=str(self._folder / name), interpolate=True
+            )
             picture.size = picture.size * PICTURE_SIZE / max(picture.size)
             self._pictures = {name: picture}
         return self._pictures[name]

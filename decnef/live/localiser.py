@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import PIL.Image
+
 from decnef.errors import DecnefError
 from decnef.link import Step
 from decnef.live.task import Script
@@ -26,11 +28,22 @@ def find_pictures(folder: Path, classes: Sequence[str]) -> dict[str, list[str]]:
         pictures[name] = [f"{name}/{f.name}" for f in files if f.suffix.lower() in PICTURE_SUFFIXES]
         if not pictures[name]:
             raise DecnefError(f"{folder / name}: no pictures. Put PNG or JPEG files in it.")
+        for picture in pictures[name]:
+            _check_picture(folder / picture)
     if len(pictures) < 2:
         raise DecnefError(
             f"{folder}: needs a subfolder of pictures for each of two or more classes."
         )
     return pictures
+
+
+def _check_picture(path: Path) -> None:
+    """Now, rather than when the window is due to show it."""
+    try:
+        with PIL.Image.open(path) as picture:
+            picture.load()
+    except (OSError, PIL.Image.DecompressionBombError) as error:
+        raise DecnefError(f"{path}: not a readable picture. Replace or remove it.") from error
 
 
 @dataclass(frozen=True)

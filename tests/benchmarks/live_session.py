@@ -35,6 +35,7 @@ class TimedLink(Link):
 class Measured:
     latency_ms: list = field(default_factory=list)  # a window's last file closed, to the client
     memory_mb: list = field(default_factory=list)  # after each run
+    heap_mb: list = field(default_factory=list)  # less mapped files, which the system may drop
     compute_ms: list = field(default_factory=list)
     lost: int = 0
     page_load_s: float = 0.0
@@ -67,7 +68,9 @@ def live_session(folder, decoder, runs, period_s, rule="guarded"):
                 (watch / f"001_{run:06d}_{index + 1:06d}.dcm").write_bytes(content)
                 closed_at[run, index] = time.perf_counter()
             wait_until(lambda run=run: link.plan["run"] > run)
-            result.memory_mb.append(psutil.Process(session.process.pid).memory_info().rss / 2**20)
+            memory = psutil.Process(session.process.pid).memory_info()
+            result.memory_mb.append(memory.rss / 2**20)
+            result.heap_mb.append((memory.rss - memory.shared) / 2**20)
         started = time.perf_counter()
         page.reload()
         page.wait_for_selector("#feedback circle")

@@ -133,8 +133,8 @@ class Benchmark:
             print(
                 f"{len(found.compute_ms)} volumes, {found.lost} lost; median latency "
                 f"{np.median(ends[0]):.1f} ms in the first fifth, {np.median(ends[1]):.1f} in the "
-                f"last; memory {found.memory_mb[0]:.0f} MB after run 1, {found.memory_mb[-1]:.0f} "
-                "at the end"
+                f"last; memory at most {max(found.memory_mb):.0f} MB, heap {found.heap_mb[0]:.0f} "
+                f"after run 1 and {found.heap_mb[-1]:.0f} at the end"
             )
             (folder / "long.toml").write_text(f"schedule = {['adaptive'] * 5 * factor}")
             times_s = {
