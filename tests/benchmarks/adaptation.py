@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from decnef.cli.printing import print_table
 from decnef.progress import track
+from tests.benchmarks import live_accuracy
 from tests.benchmarks.adaptation_cases import RealNoise, RealReference, Virtual
 
 FIRST_SEED = 1000
@@ -128,8 +129,10 @@ def main(seeds, jobs, keep, figure):
         from tests.benchmarks.adaptation_figure import draw
 
         draw(results, figure)
+    print("\nReal data, leaving one run out.")
+    live_accuracy.report()
     missed = list(misses(results))
-    print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
+    print("\n".join(f"MISSED {miss}" for miss in missed) or "All simulated targets are met.")
     sys.exit(bool(missed))
 
 

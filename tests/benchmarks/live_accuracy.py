@@ -152,10 +152,7 @@ def draw(results, path):
     figure.savefig(path, dpi=100)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--figure", help="also draw the results to this file")
-    figure = parser.parse_args().figure
+def report(figure=None):
     localiser = read_localiser_runs()
     cases = {
         "Localiser 5–18 s": (localiser, (5, 18)),
@@ -173,5 +170,7 @@ def main():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--figure", help="also draw the results to this file")
     with threadpool_limits(1):
-        main()
+        report(parser.parse_args().figure)
