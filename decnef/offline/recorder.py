@@ -1,5 +1,6 @@
 """The engine with its journal: every input is written before it is fed, every output after."""
 
+import shutil
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from decnef.engine.engine import Engine
 from decnef.engine.learning import RefitResult
+from decnef.errors import DecnefError
 from decnef.records import (
     Control,
     InRun,
@@ -50,8 +52,8 @@ class Recorder:
 
     def __init__(self, session: Session, observers: Sequence[Callable[[Record], None]]) -> None:
         self.setup = session.setup()
-        self.journal = Journal(session.folder, self.setup.seal)
         self.engine = start_engine(self.setup)
+        self.journal = Journal(session.folder, self.setup.seal)
         self._observers = observers
         self._run = InRun(run=0, attempt=0)
         self._opened_at: deque[float] = deque()
@@ -118,7 +120,11 @@ def record_session(
     """Run a whole session as fast as `inputs` come."""
     create_session(folder, setup)
     tables = Tables(decoded=setup.decoder is not None)
-    recorder = Recorder(Session(folder, setup.seal), [tables.add, observe])
+    try:
+        recorder = Recorder(Session(folder, setup.seal), [tables.add, observe])
+    except DecnefError:
+        shutil.rmtree(folder)  # it holds nothing yet, and would block the corrected command
+        raise
     try:
         for item in inputs:
             recorder.feed(item)

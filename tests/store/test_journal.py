@@ -99,3 +99,10 @@ def test_a_newer_format_is_refused(recorded, tmp_path_factory, name, load):
     (folder / name).write_text(text.replace('"format":1', '"format":2', 1), encoding="utf-8")
     with pytest.raises(DecnefError, match="Upgrade decnef"):
         load(folder)
+
+
+def test_refused_settings_leave_no_folder(tmp_path):
+    setup = short_setup(normalisation__method="baseline", timing__baseline_volumes=0)
+    with pytest.raises(DecnefError, match="baseline"):
+        record_session(tmp_path / "session", setup, iter([]))
+    assert not list(tmp_path.iterdir())
