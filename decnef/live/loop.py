@@ -37,6 +37,7 @@ from decnef.volume import Floats, Volume
 POLL_S = 0.02
 CHORES_EVERY_S = 0.1
 WINDOW_START_S = 30.0
+GOODBYE_S = 1.0
 
 
 class Watcher(typing.Protocol):
@@ -196,15 +197,22 @@ class LiveSession:
         if self._refit:
             self._recorder.finish_refit(self._refit.result())
         self._recorder.settle()
+        # A session that was resumed at its very end must still hear what its display showed.
+        self._listen_while(
+            lambda: bool(self._conductor.progress.flips) and not self._audience.peers
+        )
         self._audience.dismiss(self._conductor)
-        until = time.time() + 1  # displays report their last flips and leave
-        while self._audience.peers and time.time() < until:
-            self._read_inbox(POLL_S)
+        self._listen_while(lambda: bool(self._audience.peers))
         self._do_chores(time.time())
         # Leaving now would lose what waits in memory for disk space.
         while self._recorder.journal.error and not self._stopping:
             self._read_inbox(CHORES_EVERY_S)
             self._do_chores(time.time())
+
+    def _listen_while(self, condition: Callable[[], bool]) -> None:
+        until = time.time() + GOODBYE_S
+        while condition() and time.time() < until:
+            self._read_inbox(POLL_S)
 
     def _close(self) -> None:
         journal, now = self._recorder.journal, time.time()

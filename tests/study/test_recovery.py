@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from decnef.display.client import Link
 from tests.kills import PROTOCOL, survive_kills
 from tests.lab import ANY_PORTS, Study, journal, table, wait_until, x_server
 from tests.support import decnef
@@ -79,3 +80,19 @@ def test_the_window_outlives_the_session_and_the_session_the_window(tmp_path):
             study.scan(study.runs[1], 15)
             second.finish()
     assert len(disks(2)) == 4
+
+
+def test_a_session_resumed_at_its_end_hears_and_dismisses_its_display(tmp_path):
+    study, out = Study(tmp_path), tmp_path / "session"
+    with study.start("--headless", *ANY_PORTS) as first:
+        link = Link(port=first.port)
+        study.scan(study.runs[0])
+        wait_until(lambda: link.plan and link.plan["run"] == 2)
+        link.flipped("waiting")
+        wait_until(lambda: journal(out, "flipped"))
+    link.flipped("cue", 1)
+    study.scan(study.runs[1], 1000)
+    with study.start("--headless") as second:
+        second.finish()
+    assert [r["screen"] for r in journal(out, "flipped")] == ["waiting", "cue"]
+    assert link.farewell
