@@ -110,17 +110,18 @@ def _assign(setup: Setup, who: Enrolment, day: int, study: Path) -> Assigned:
         donor = next(donors(who.subject, day, study, who.key), None)
         if donor is None:  # an error here would tell the operator the group
             return assigned.model_copy(update={"group": "random"})
-    if donor is None or not shown_scores(donor):
+    if donor is None or not (scores := shown_scores(donor)):
         raise DecnefError("--group yoked needs --yoke SESSION, a session with scores to show.")
-    borrowed = {"yoked_to": donor.header.subject, "yoked_scores": shown_scores(donor)}
+    borrowed = {"yoked_to": donor.header.subject, "yoked_scores": scores}
     return assigned.model_copy(update=borrowed)
 
 
 def _carried(setup: Setup, earlier: list[Session], key: StudyKey | None) -> AdaptedState | None:
     assert setup.decoder and setup.assigned
+    todays_decoder = decoder_id(setup.decoder)
     for sealed in reversed(earlier):
         session = opened(sealed, key)
-        if session.header.decoder_id != decoder_id(setup.decoder):
+        if session.header.decoder_id != todays_decoder:
             continue
         old = session.setup()
         if old.assigned and _goal(old) == _goal(setup):

@@ -4,7 +4,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from decnef.records import FeedbackSent, Record, RunEnded
+from decnef.records import Record, RunEnded
 from decnef.store.journal import Journal
 from decnef.store.tables import Row, Tables, append_volumes, write_tables, write_trials
 
@@ -24,7 +24,7 @@ class Scribe:
     def observe(self, record: Record) -> None:
         self.tables.add(record)
         self._changed = True
-        if getattr(record, "trial", None) or isinstance(record, FeedbackSent | RunEnded):
+        if getattr(record, "trial", None) or isinstance(record, RunEnded):
             self._trials_changed = True
 
     def start(self) -> None:

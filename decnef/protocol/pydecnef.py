@@ -17,6 +17,7 @@ from decnef.protocol.load import validate
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import check_timing
 
+_NOT_OFFERED = ("extratree", "bagging", "adaboost", "sgd")
 _NORMALISERS = {
     "to_timeseries": "run_so_far",
     "to_baseline": "baseline",
@@ -37,13 +38,13 @@ _CLASSIFIERS = {
     "naivebayes": "naive_bayes",
     "kneighbors": "k_neighbours",
     "mlp": "mlp",
-} | dict.fromkeys(("extratree", "bagging", "adaboost", "sgd"), "logistic")
+} | dict.fromkeys(_NOT_OFFERED, "logistic")
 _DIFFERENCES = {
     "to_baseline": "volumes are z-scored against the raw baseline, which is not detrended first",
     "to_model_session": "the localiser's mean and deviation are used, with no running detrend",
     "dynamic": "each volume's score passes through a state filter before it is shown",
     "svmlinear": "decnef's SVM has an RBF kernel; `logistic` is the nearest linear classifier",
-} | dict.fromkeys(("extratree", "bagging", "adaboost", "sgd"), "not offered, so logistic is set")
+} | dict.fromkeys(_NOT_OFFERED, "not offered, so logistic is set")
 _ELSEWHERE = {
     "first_vol_idx": "volumes are numbered from their headers",
     "index_format": "files may have any name",

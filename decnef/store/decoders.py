@@ -17,7 +17,6 @@ from decnef.protocol.schema import Protocol
 from decnef.trials import RoiRun, Trial
 from decnef.volume import Floats, Image
 
-ESSENTIAL_FILES = ("decoder.json", "arrays.npz")
 _SERIES = ("indices", "values", "motion", "usable")
 
 

@@ -74,8 +74,9 @@ class Preflight:
     def _decoder(self) -> str:
         decoder = load_decoder(self.decoder)
         protocol = decoder.protocol
-        auc = fit_decoder(decoder)[1]["auc"]
-        if auc <= protocol.training.go_auc:
+        metrics = fit_decoder(decoder)[1]
+        auc = metrics["auc"]
+        if metrics["verdict"] != "go":
             raise DecnefError(
                 f"its held-out AUC is {auc:.2f}, not above {protocol.training.go_auc:.2f}. "
                 "Check the mask and the events, or record more localiser runs."
