@@ -21,7 +21,7 @@ from decnef.records import (
     VolumeMeasured,
     VolumeStored,
 )
-from decnef.replay.replay import mode_under, replay_series
+from decnef.replay.replay import mode_under, replay_series, what_if
 from decnef.scanner.pace import same_tr
 from decnef.session.history import Attempt, VolumeFacts
 from decnef.session.session import Session
@@ -105,14 +105,8 @@ class Recording:
         return replace(self, attempts=attempts)
 
     def under(self, protocol: Protocol) -> "Recording":
-        """The same volumes and onsets, not scored yet. What `protocol` leaves unset stays."""
-        old = self.setup
-        kept = {"target": self.target, "direction": old.protocol.feedback.direction}
-        given = protocol.feedback.model_fields_set
-        protocol = override(
-            protocol, {f"feedback.{k}": v for k, v in kept.items() if k not in given}
-        )
-        setup = replace(feedback_setup(self.decoder, protocol, old.subject, old.day), tr_s=old.tr_s)
+        """The same volumes and onsets, not scored yet."""
+        setup = what_if(self.setup, protocol)
         started = [
             s.model_copy(update={"mode": mode_under(setup.protocol, s)}) for s in self.started
         ]

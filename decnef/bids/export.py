@@ -26,11 +26,15 @@ from decnef.session.tables import Row, rows_of, trial_row
 from decnef.store.tsv import tsv
 
 _LONGEST_LABEL = 40
-_SETTINGS = {"timing", "feedback", "preprocessing", "normalisation", "classifier", "adaptation"}
+_SETTINGS = {"timing", "signal", "feedback", "adaptation"}
+_SETTINGS |= {"preprocessing", "normalisation", "classifier"}
 
 
 def export_bids(sessions: Sequence[Session], out: Path, subject: str | None = None) -> None:
-    """`subject` replaces the one participant's ID."""
+    """`subject` replaces the one participant's ID. A session without a volume is left out."""
+    first, sessions = sessions[0], [s for s in sessions if any(s.of_type(VolumeStored))]
+    if not sessions:
+        raise DecnefError(f"{first.folder}: no volume was recorded. Give another session.")
     labels = _labels(sessions, subject)
     visits: Counter[tuple[str, int]] = Counter()
     with new_folder(out) as root:
@@ -78,11 +82,11 @@ def _labels(sessions: Sequence[Session], subject: str | None) -> dict[str, str]:
 def _write_session(root: Path, session: Session, subject: str, visit: str) -> None:
     history = session.history()
     runs = [attempt for attempt in history.attempts.values() if attempt.volumes]
-    if not runs:
-        raise DecnefError(f"{session.folder}: no volume was recorded. Leave this session out.")
+    latest = {run.started.run: run for run in runs if run.outcome != "aborted"}
     task = "localiser" if session.is_localiser else "neurofeedback"
     for run in track(runs, "Exporting"):
-        attempt = f"_acq-aborted{run.started.attempt}" * (run.outcome == "aborted")
+        fate = "aborted" if run.outcome == "aborted" else "replaced"
+        attempt = f"_acq-{fate}{run.started.attempt}" * (run is not latest.get(run.started.run))
         name = f"{subject}_{visit}_task-{task}{attempt}_run-{run.started.run:02}"
         stem = f"{subject}/{visit}/func/{name}"
         (root / stem).parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,8 @@ Real-time fMRI decoded neurofeedback, exported by decnef.
 
 Images are as the scanner sent them, warm-up volumes included, and onsets count from the start of
 the first. A volume that never arrived is all zeros, so that later ones keep their times; the
-sidecar lists them, from 0, as MissingVolumes. Aborted attempts at a run are marked acq-aborted.
+sidecar lists them, from 0, as MissingVolumes. Aborted attempts at a run are marked acq-aborted,
+and complete ones that were then scanned again acq-replaced.
 derivatives/decnef holds the motion and the probabilities that were computed at the time.
 In a session whose SessionKind is replay, scores were computed offline and not shown to a person.
 """
@@ -38,6 +39,7 @@ EVENTS = {
     "feedback_shown": "The score sent to the display, from 0 to 1",
     "feedback": "The real score, from 0 to 1",
     "feedback_frozen": "The score under the unadapted decoder",
+    "raw": "The real value in the signal's own unit, such as percent signal change",
     "decoder_version": "The decoder that gave the real score; 0 is the unadapted one",
     "drift_f1": "F1 on held-out localiser runs after this trial's adaptation",
     "displayed": "Whether the display confirmed showing the score",

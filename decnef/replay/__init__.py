@@ -1,1 +1,1 @@
-"""Recorded volumes through the engine again."""
+"""Scoring what is already recorded."""

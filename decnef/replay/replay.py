@@ -9,12 +9,14 @@ from decnef.core.trials import RoiRun, Trial
 from decnef.core.volume import Volume
 from decnef.engine.learning import Refit, Runner
 from decnef.protocol.design import FEEDBACK_MODES, RunMode
+from decnef.protocol.load import override
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import mode_of
 from decnef.records import (
     Assigned,
     Control,
     DeadlinePassed,
+    Group,
     Output,
     Request,
     RunEnded,
@@ -32,6 +34,17 @@ def mode_under(protocol: Protocol, started: RunStarted) -> RunMode:
     if started.mode not in FEEDBACK_MODES:
         return started.mode
     return mode if mode in FEEDBACK_MODES else "static"
+
+
+def what_if(old: Setup, protocol: Protocol) -> Setup:
+    """A session under another protocol. It trains what it did, unless that protocol says."""
+    if "direction" not in protocol.feedback.model_fields_set:
+        protocol = override(protocol, {"feedback.direction": old.protocol.feedback.direction})
+    new = replace(feedback_setup(old.decoder, protocol, old.subject, old.day), tr_s=old.tr_s)
+    if new.protocol.feedback.target is not None:
+        return new
+    group: Group = "opposite" if old.assigned.group == "opposite" else "real"
+    return replace(new, assigned=Assigned(group=group, target=old.assigned.target))
 
 
 def bracket(protocol: Protocol, run: int, trials: Sequence[Trial]) -> tuple[Control, list[Control]]:
@@ -58,14 +71,11 @@ def replay_runs(setup: Setup, files: Sequence[RunFiles], out: Path) -> Session:
 def replay_session(session: Session, protocol: Protocol, out: Path) -> Session:
     """What the same volumes and onsets would have scored under another protocol.
 
-    Decisions that belonged to the old protocol are dropped: deadlines, swaps, freezes, roll-backs
+    Decisions that belonged to the old protocol are dropped: deadlines, swaps, pauses, roll-backs
     and sham scores.
     """
     old = session.setup()
-    new = feedback_setup(old.decoder, protocol, old.subject, old.day)
-    if protocol.feedback.target is None:
-        new = replace(new, assigned=Assigned(target=old.assigned.target))
-    setup = replace(new, tr_s=old.tr_s, replay_of=session.header.started_at)
+    setup = replace(what_if(old, protocol), replay_of=session.header.started_at)
     if setup.protocol.adaptation.carry_over:
         setup = replace(setup, carried=old.carried)
 

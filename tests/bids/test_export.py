@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import subprocess
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -11,7 +12,9 @@ import pytest
 
 from decnef import api
 from decnef.core.errors import DecnefError
+from decnef.session.recorder import record_session
 from tests.analysis import studies
+from tests.lab import inputs, short_setup, virtual
 from tests.scanner.helpers import dcm2niix
 from tests.support import data, decnef, program, unpacked
 
@@ -104,3 +107,21 @@ def test_ids_that_would_merge_are_refused(tmp_path):
     with pytest.raises(DecnefError, match="same BIDS label"):
         api.export(tmp_path / "study", tmp_path / "bids")
     assert not (tmp_path / "bids").exists()
+
+
+def test_a_repeated_run_keeps_both_scans_and_an_empty_session_is_left_out(tmp_path):
+    setup, scans = short_setup(), virtual()[2]
+    again = {"run": 1, "attempt": 2}
+    items = [
+        item.model_copy(update=again) if getattr(item, "run", 0) == 2 else item
+        for item in inputs(setup)
+    ]
+    record_session(tmp_path / "study" / "empty", replace(setup, subject="p02"), [])
+    with pytest.raises(DecnefError, match="no volume"):
+        api.export(tmp_path / "study", tmp_path / "bids")
+    record_session(tmp_path / "study" / "repeated", replace(setup, subject="p01"), items)
+    api.export(tmp_path / "study", tmp_path / "bids")
+    for name, volumes in zip(("back_acq-replaced1_run-01", "back_run-01"), scans, strict=True):
+        [path] = (tmp_path / "bids").glob(f"sub-*/*/func/*{name}_bold.nii.gz")
+        assert np.array_equal(nib.load(path).dataobj[..., 9], volumes[9].data)
+    assert "p02" not in (tmp_path / "bids" / "participants.tsv").read_text()

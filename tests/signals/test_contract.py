@@ -10,6 +10,7 @@ import pytest
 from decnef.core.volume import Volume
 from decnef.protocol.load import override
 from decnef.records import FeedbackSent, RunEnded, TrialScored
+from decnef.replay.replay import replay_session
 from decnef.session.recorder import record_session
 from decnef.session.session import Session
 from decnef.session.setup import feedback_setup
@@ -119,6 +120,20 @@ def test_the_opposite_group_is_not_shown_the_real_groups_scores(kind, tmp_path):
         for name, s in (("real", setup), ("opposite", opposite))
     )
     assert other == pytest.approx(1 - np.array(real), abs=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "group"), [("decoder", "real"), ("connectivity", "opposite")])
+def test_a_what_if_trains_what_the_session_did(kind, group, tmp_path):
+    up, items = scanned(kind)
+    down = override(up.protocol, {"feedback.direction": "down"})
+    assigned = up.assigned.model_copy(update={"group": group})
+    session = record_session(tmp_path / "s", replace(up, protocol=down, assigned=assigned), items)
+    other = short_protocol(**SIGNALS[kind], adaptation__threshold=0.9)
+    was, now = (
+        [record.feedback_frozen for record in found.of_type(TrialScored)]
+        for found in (session, replay_session(session, other, tmp_path / "what-if"))
+    )
+    assert now == pytest.approx(was)
 
 
 def test_retraining_is_scikit_learn_on_the_latest_labelled_blocks():
