@@ -42,6 +42,11 @@ class Engine:
         """A job to run anywhere. Hand its result to `finish_refit`."""
         return None
 
+    @property
+    def failure(self) -> str | None:
+        """The latest error that the signal raised in this run, if it was forgiven."""
+        return None
+
     def finish_refit(self, result: RefitResult) -> list[Output]:
         return []
 
@@ -105,6 +110,14 @@ class FeedbackEngine(Engine):
     @property
     def refit(self) -> Refit | None:
         return self._loop.refit
+
+    @property
+    def failure(self) -> str | None:
+        return self._loop.failure
+
+    def forgive(self) -> None:
+        """With a person in the scanner, an error in the signal must cost only its score."""
+        self._loop.forgives = True
 
     def finish_refit(self, result: RefitResult) -> list[Output]:
         return self._loop.finish_refit(result)

@@ -1,7 +1,9 @@
 """The real scores of one run's volumes and trials, under the signal in use and the frozen one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,11 +14,15 @@ from decnef.engine.timeline import Timeline
 from decnef.records import Assigned, TrialScored, VolumeDecoded
 from decnef.signals.base import Extracted, Extractor, Reading, ScoredTrial, Signal
 
+T = TypeVar("T")
+
 
 class RunScorer:
     def __init__(
         self, frozen: Signal, assigned: Assigned, extractor: Extractor, timeline: Timeline
     ) -> None:
+        self.forgives = False  # if so, an error in the signal costs only the score that was due
+        self.failure: str | None = None  # the latest such error
         self.features = Features(extractor, timeline)
         self._frozen, self._assigned, self._timeline = frozen, assigned, timeline
         self._smoother, self._frozen_smoother = Smoother(timeline), Smoother(timeline)
@@ -32,17 +38,11 @@ class RunScorer:
         """For the target of trial `number`, which is the next to score. Also returns the score."""
         timeline, target = self._timeline, self._target(number)
         keep_from = timeline.window(number).start if number <= len(timeline.trials) else math.inf
-        volume = self.features.push(sample, keep_from) if sample.usable else None
-        reading = (
-            _sound(signal.score_volume(volume.features, target)) if volume and target else None
-        )
-        if volume is None or target is None or reading is None:
+        volume = self.tried(self.features.push, sample, keep_from) if sample.usable else None
+        reading = self._of_volume(signal, volume, target)
+        if volume is None or reading is None:
             return VolumeDecoded(**timeline.started.where, index=sample.index), None
-        plain = (
-            reading
-            if signal is self._frozen
-            else self._frozen.score_volume(volume.features, target)
-        )
+        plain = reading if signal is self._frozen else self._of_volume(self._frozen, volume, target)
         score, band = self._turned(reading), None
         if self._settings.scoring == "continuous":
             estimate = self._smoother.push(volume.moment, score)
@@ -69,7 +69,7 @@ class RunScorer:
         reading = self._read(signal, window, target, self._smoother)
         plain = self._read(self._frozen, window, target, self._frozen_smoother)
         window = window if reading else []
-        readings = [_sound(signal.score_volume(v.features, target)) for v in window if target]
+        readings = [self._of_volume(signal, volume, target) for volume in window]
         scored = TrialScored(
             **timeline.started.where,
             trial=number,
@@ -91,6 +91,22 @@ class RunScorer:
             named, _is_labelled(trial), window, scored.volume_scores, before, time_s
         )
 
+    def tried(self, call: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return call(*arguments)
+        except Exception as error:
+            if not self.forgives:
+                raise
+            self.failure = f"{type(error).__name__}: {error}"[:200]
+            return None
+
+    def _of_volume(
+        self, signal: Signal, volume: Extracted | None, target: str | None
+    ) -> Reading | None:
+        if not (volume and target):
+            return None
+        return _sound(self.tried(signal.score_volume, volume.features, target))
+
     def _target(self, number: int) -> str | None:
         """None for a name that the signal does not know: such a trial has no score."""
         trials = self._timeline.trials
@@ -110,7 +126,7 @@ class RunScorer:
         features = np.array([volume.features for volume in window])
         if self._settings.scoring == "mean_pattern":
             features = features.mean(axis=0, keepdims=True)
-        if (reading := _sound(signal.score_trial(features, target))) is None:
+        if (reading := _sound(self.tried(signal.score_trial, features, target))) is None:
             return None
         indices = (volume.moment.index for volume in window)
         smoothed = [smoother.values[index] for index in indices if index in smoother.values]

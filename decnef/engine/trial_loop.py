@@ -34,6 +34,7 @@ class TrialLoop:
         self.payout = Payout(assigned)
         self.elapsed_s = 0.0  # scanner time of the runs before this one
         self.refit: Refit | None = None
+        self.forgives = False  # errors in the signal's scoring
         self.latest = self._adapted = signal.adapted()
         self._tr_s, self._assigned = tr_s, assigned
         self._queue: deque[Control | Sample] = deque()
@@ -42,6 +43,10 @@ class TrialLoop:
     @property
     def extractor(self) -> Extractor:
         return self._scorer.features.extractor
+
+    @property
+    def failure(self) -> str | None:
+        return self._scorer.failure
 
     def feed(self, item: Control | Sample) -> list[Output]:
         self._queue.append(item)
@@ -59,6 +64,7 @@ class TrialLoop:
     def _start(self, started: RunStarted, extractor: Extractor) -> None:
         self.timeline = Timeline(started, self.protocol, self._tr_s)
         self._scorer = RunScorer(self.signal, self._assigned, extractor, self.timeline)
+        self._scorer.forgives = self.forgives
         self._scored = 0
 
     def _drain(self) -> list[Output]:
@@ -106,7 +112,7 @@ class TrialLoop:
             self._start(item, self._scorer.features.extractor)
         elif isinstance(item, TrialAdded | TrialShown | DeadlinePassed):
             if changed := timeline.apply(item):
-                self._scorer.features.rework(changed.onset_s)
+                self._scorer.tried(self._scorer.features.rework, changed.onset_s)
         else:
             if isinstance(item, ProtocolSwapped):
                 self.protocol = item.protocol

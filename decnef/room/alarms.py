@@ -87,8 +87,15 @@ class Alarms:
                 f"A new series is not being used: {reason}. Stop it, check "
                 f"{check or 'the sequence'}, and start the right scan.",
             )
+        blinded = self._history.header.blinded
+        if failure := self._recorder.engine.failure:
+            yield Alarm(
+                "signal",
+                f"The signal failed in this run{'' if blinded else f' ({failure})'}. Trials in "
+                "which it fails have no score, and all scans are kept. If this lasts, end the "
+                "session, and find the error with `decnef replay`.",
+            )
         if failure := self._recorder.failure:
-            blinded = self._history.header.blinded
             yield Alarm(
                 "adaptation",
                 f"The last update failed{'' if blinded else f' ({failure})'}. Feedback goes on "

@@ -73,6 +73,8 @@ class Setup(LocaliserSetup):
         signal = self.signal(self.decoder, protocol, self.assigned.target)
         engine = FeedbackEngine(signal, self.tr_s, self.assigned, sampler)
         engine.payout.earnings.before = self.earned_before
+        if self.kind == "live":
+            engine.forgive()
         if self.carried is not None:
             engine.restore(self.carried, same_day=False)
         return engine

@@ -189,3 +189,17 @@ def test_a_failing_update_is_announced_even_when_blinded(new_visit, seal, monkey
     visit.scan()
     assert visit.is_finished and visit.history.last.shown == {1, 2, 3}
     assert visit.window.disks[2, 1, 3] == visit.history.last.of(3).sent.score
+
+
+@pytest.mark.parametrize("seal", [None, SEAL])
+def test_an_error_in_the_signal_costs_only_its_scores(new_visit, seal, monkeypatch):
+    visit = new_visit(setup={"seal": seal}).start()
+    with monkeypatch.context() as patch:
+        patch.setattr(Probability, "score_volume", lambda *_: 1 / 0, raising=False)
+        scan, text = await_alarm(visit, "signal")
+        assert ("division by zero" in text) == (seal is None)
+        visit.finish(scan)
+    assert [facts.sent.score for *_, facts in visit.history.last.reached()] == [None] * 3
+    visit.scan()
+    assert visit.is_finished and "signal" not in visit.history.alarms
+    assert visit.window.disks[2, 1, 3] == visit.history.last.of(3).sent.score is not None
