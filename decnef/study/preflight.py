@@ -92,7 +92,7 @@ class Preflight(ABC):
         if protocol.triggers.serial_port:
             scan = HeardScan()
             pulse = partial(scan.hear, byte_name(serial_byte(protocol.triggers.key) or 0))
-            with closing(SerialTriggers(protocol.triggers, pulse, scan.hear, time.monotonic)):
+            with closing(SerialTriggers(protocol.triggers, pulse, scan.hear, time.perf_counter)):
                 if self.trigger_wait_s:
                     self._listen(scan)
         if self._scan is None and self.trigger_wait_s:

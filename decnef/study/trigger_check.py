@@ -23,7 +23,7 @@ TOLERANCE_TRS = 0.2
 
 @dataclass
 class HeardScan:
-    """Times are `time.monotonic()`."""
+    """Times are `time.perf_counter()`."""
 
     keys: list[tuple[str, float]] = field(default_factory=list)
     volumes: dict[int, float] = field(default_factory=dict)  # each one's arrival
@@ -35,15 +35,17 @@ class HeardScan:
     def watch(self, folder: Path, wait_s: float, tr_s: float) -> None:
         """Waits `wait_s` for a key, then as long again unless the scan ends sooner."""
         series: dict[str, dict[int, float]] = defaultdict(dict)
-        began_at = arrived_at = time.monotonic()
+        began_at = arrived_at = time.perf_counter()
         with Listener(Folder(folder), snapshot(folder)) as listener:
-            while time.monotonic() < (self.keys[0][1] if self.keys else began_at) + wait_s:
+            while time.perf_counter() < (self.keys[0][1] if self.keys else began_at) + wait_s:
                 for found in listener.poll():
                     if isinstance(found, Arrival):
-                        arrived_at = series[found.series][found.volume.index] = time.monotonic()
+                        arrived_at = series[found.series][found.volume.index] = time.perf_counter()
                 # One key may be the operator's, with the scan yet to start.
                 began = len(self.keys) > 2 or (self.keys and series)
-                silent_s = time.monotonic() - max(arrived_at, *(at for _, at in self.keys[-1:]), 0)
+                silent_s = time.perf_counter() - max(
+                    arrived_at, *(at for _, at in self.keys[-1:]), 0
+                )
                 if began and silent_s > max(SILENT_TRS * tr_s, SILENT_S):
                     self.is_over = True
                     break
