@@ -29,17 +29,15 @@ class StudyKey:
     targets: dict[str, str] = field(default_factory=dict)  # if they are hidden too
     lead_in: int = 0
 
+    @property
+    def subjects(self) -> list[str]:
+        return [name for name in self.groups if not is_vacant(name)]
+
     def group_of(self, subject: str) -> Group:
         if subject not in self.groups:
-            names = [name for name in self.groups if not is_vacant(name)]
-            raise DecnefError(
-                f"The study key has no participant '{subject}'. "
-                + (
-                    f"It has: {', '.join(names)}."
-                    if names
-                    else "Give its study's folder as --study."
-                )
-            )
+            names = ", ".join(self.subjects)
+            remedy = f"It has: {names}." if names else "Give its study's folder as --study."
+            raise DecnefError(f"The study key has no participant '{subject}'. {remedy}")
         return self.groups[subject]
 
     def filled(self, subjects: Sequence[str]) -> "StudyKey":

@@ -14,9 +14,12 @@ from decnef.session.session import Session
 from decnef.signals.decoder import Decoder
 from decnef.signals.registry import signal_named
 from decnef.store.study_key import StudyKey
-from decnef.study.catalogue import assigned_in
+from decnef.study.catalogue import Entry, assigned_in
+from decnef.study.names import listed_in
 from decnef.study.request import Request, Slip
 
+# In a blinded session: whom its key names.
+KEY_NAMES = "key_names.json"
 # An alarm's advice may be to correct these and start again.
 _CORRECTABLE = ("triggers", "timing.transfer_s", "timing.delay_s")
 
@@ -68,6 +71,15 @@ def forgotten_protocol(today: Today, session: Session) -> list[Slip]:
     if learns and request.adapt is None and rule != now.adaptation.rule:
         text = f"{then} adapted by the rule '{rule}', and not '{now.adaptation.rule}'."
         return [Slip("protocol", text, f"Give --adapt {rule}")]
+    return []
+
+
+def forgotten_key(subject: str, entries: list[Entry], folder: Path) -> list[Slip]:
+    """For a first visit without a key: another participant's key has a place for this one."""
+    for entry in reversed(entries):
+        if entry.is_blinded and listed_in(folder / entry.name / KEY_NAMES, [subject]):
+            text = f"{subject} is in the key of {folder / entry.name}, and this visit has no key."
+            return [Slip("key", text, "Give that --key")]
     return []
 
 

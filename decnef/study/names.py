@@ -1,5 +1,7 @@
 """Participants' IDs, and the folders that are named after them."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -50,3 +52,20 @@ def new_session_folder(folder: Path, subject: str, visit: str, again: str) -> Pa
     first = f"sub-{label_of(subject)}_{visit}"
     names = (f"{first}_{again}-{n}" if n else first for n in count())
     return folder / next(name for name in names if name.casefold() not in taken)
+
+
+def concealed(names: Iterable[str]) -> str:
+    """The text of a file in which these names can be looked up, but not read."""
+    return json.dumps([_hash(name) for name in names])
+
+
+def listed_in(file: Path, names: Iterable[str]) -> frozenset[str]:
+    """Those of `names` that are `concealed` there. None if the file cannot be read."""
+    hashes = set()
+    with suppress(OSError, ValueError, TypeError):
+        hashes = set(json.loads(file.read_bytes()))
+    return frozenset(name for name in names if _hash(name) in hashes)
+
+
+def _hash(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:16]

@@ -1,10 +1,7 @@
 """Making a planned visit's session, or finding the one to resume."""
 
-import hashlib
-import json
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +14,7 @@ from decnef.session.resuming import final_state
 from decnef.session.session import Session, create_session
 from decnef.session.setup import LocaliserSetup, Setup
 from decnef.study.catalogue import assigned_in
+from decnef.study.names import concealed, listed_in
 from decnef.study.planning import Plan
 from decnef.study.request import Slip, require_confirmed
 
@@ -50,8 +48,8 @@ def open_visit(plan: Plan, present: frozenset[str] = frozenset()) -> Opened:
 
 
 def begin(out: Path, setup: LocaliserSetup, present: frozenset[str]) -> Session:
-    # Hashes, because folder names can hold the patient's name.
-    create_session(out, replace(setup, files={OLD_FILES: json.dumps([*map(_hash, present)])}))
+    files = {OLD_FILES: concealed(present)}  # a folder's name can hold the patient's
+    create_session(out, replace(setup, files={**setup.files, **files}))
     return Session(out, setup.seal)
 
 
@@ -69,14 +67,7 @@ def journalled(slips: Iterable[Slip], reason: str) -> tuple[Confirmed, ...]:
 
 def old_files(session: Session, present: frozenset[str]) -> frozenset[str]:
     """Those of `present` that were already there when the session first started."""
-    hashes = set()
-    with suppress(OSError, ValueError, TypeError):  # scans found on resuming are only listed
-        hashes = set(json.loads((session.folder / OLD_FILES).read_bytes()))
-    return frozenset(name for name in present if _hash(name) in hashes)
-
-
-def _hash(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:16]
+    return listed_in(session.folder / OLD_FILES, present)
 
 
 def _carried(plan: Plan) -> Arrays | None:

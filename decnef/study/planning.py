@@ -17,9 +17,16 @@ from decnef.study import fitness
 from decnef.study.catalogue import Catalogue, Entry
 from decnef.study.creating import check_hidden_target
 from decnef.study.days import Slot, slot_for
-from decnef.study.departures import Today, departures, forgotten_protocol, protocol_of
+from decnef.study.departures import (
+    KEY_NAMES,
+    Today,
+    departures,
+    forgotten_key,
+    forgotten_protocol,
+    protocol_of,
+)
 from decnef.study.donors import Donor, find_donor, out_of_order
-from decnef.study.names import check_id, similar_id
+from decnef.study.names import check_id, concealed, similar_id
 from decnef.study.request import Request, Slip
 from decnef.study.resumption import resumed
 from decnef.study.standing import stored_metrics
@@ -67,6 +74,8 @@ def plan_visit(
         slips += similar_id(request.subject, (entry.subject for entry in entries))
     if last:
         slips += departures(today, last) + forgotten_protocol(today, last)
+    elif not request.key:
+        slips += forgotten_key(request.subject, entries, folder)
     is_vouched_for, weakest = bool(last and slot.earlier and _has_run_so(last, setup, slips)), None
     if not is_vouched_for:
         stored = stored_metrics(request.decoder) if setup.decoder is decoder else {}
@@ -80,6 +89,7 @@ def plan_visit(
         setup,
         kind="live",
         seal=request.key.seal_for(request.subject) if request.key else None,
+        files={KEY_NAMES: concealed(request.key.subjects)} if request.key else {},
         assigned=_assign(request, setup, donor, sum(entry.trials for entry in slot.today)),
         earned_before=sum(entry.earned for entry in slot.today),
     )

@@ -37,6 +37,14 @@ def test_day_two_without_its_key_and_target_is_refused(desk):
     assert desk.run("--key study.key --target NON_LIVING").header.day == 2
 
 
+def test_a_first_day_without_the_key_that_names_the_participant_is_refused(desk):
+    desk.say("assign --subjects p01 p02 --groups real random --out study.key")
+    desk.run("--key study.key")
+    assert "--confirm key" in desk.refusal("--subject p02")
+    assert not desk.run("--subject pilot").header.blinded
+    assert desk.run("--subject p02 --key study.key").header.blinded
+
+
 @pytest.mark.parametrize(
     ("first", "second", "what"),
     [
