@@ -1,5 +1,6 @@
 """Learning over days, and over a cohort. Only like is pooled with like."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -12,15 +13,21 @@ from decnef.analysis.statistics import group_test, paired_test
 from decnef.session.folders import participant_of
 
 Test = tuple[str, str, dict[str, float]]  # the group, the contrast and its result
+_TELLING = ("feedback_shown", "reward")
 
 
 class Cohort:
-    """Feedback sessions of one or more people, in order of participant and day."""
+    """Feedback sessions of one or more people, in order of participant and day.
+
+    Blinded people's scores are never put side by side: a yoked one's would equal their donor's.
+    """
 
     def __init__(self, sessions: Sequence[SessionTables]) -> None:
         self.sessions = sessions
+        self._is_one_person = len({participant_of(tables.session) for tables in sessions}) == 1
         self.trials = self.stacked([tables.scores for tables in sessions])
-        counted = self.trials[self.trials.counted]
+        is_told = (self.trials.group != "blinded") | self._is_one_person
+        counted = self.trials[self.trials.counted & is_told]
         self.counted = counted.assign(training_day=_training_days(counted))
         self.feedback = self.counted[self.counted.part == FEEDBACK]
 
@@ -35,6 +42,8 @@ class Cohort:
                 "day": session.header.day,
                 "session": number,
             }
+            if session.is_sealed and not self._is_one_person:
+                table = table.assign(**{c: math.nan for c in _TELLING if c in table})
             parts.append(table.assign(**tags)[[*tags, *table.columns]])
         return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 

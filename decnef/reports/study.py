@@ -35,6 +35,10 @@ _MODEL = (
     "statsmodels). Each group had a mean and, where days and runs varied, a slope over each; these "
     "also varied at random between participants, and the mean between sessions."
 )
+_BLINDED_COHORT = (
+    "Blinded: scores are left out until unblinding, since equal ones would show who is yoked. A "
+    "participant's own report has those that were shown."
+)
 _ROWS_A_FIGURE = 40
 
 
@@ -51,8 +55,9 @@ def study_page(found: Sequence[Session]) -> Page:
     page.simulated = any(session.header.simulated for session in found)
     page.subtitle = capital(protocols_named(sessions))
     table = cohort.stacked(overview)
-    _header(page, table)
-    score_cards(page, cohort.feedback, "feedback_shown")
+    _header(page, table, BLINDED if len(people) == 1 else _BLINDED_COHORT)
+    if len(cohort.feedback):
+        score_cards(page, cohort.feedback, "feedback_shown")
     warn_of_paper_rule(page, sessions)
     facts = _participant(page, cohort) if len(people) == 1 else _cohort(page, cohort)
     page.table("days", cohort.days, "Mean scores of each day.", folded=len(people) > 1)
@@ -91,6 +96,8 @@ def _participant(page: Page, cohort: Cohort) -> list[Fact]:
 
 def _cohort(page: Page, cohort: Cohort) -> list[Fact]:
     facts, trials, model = _who_learnt(page, cohort.regulation), cohort.feedback, cohort.model
+    if cohort.counted.empty:
+        return facts
     page.section("Learning")
     caption = _caption(cohort, "Feedback runs. Thin lines are participants, thick ones groups.")
     for over, name in {"training_day": "between_days", "run": "within_days"}.items():
@@ -171,10 +178,10 @@ def _overview(tables: SessionTables) -> dict[str, object]:
     }
 
 
-def _header(page: Page, overview: pd.DataFrame) -> None:
+def _header(page: Page, overview: pd.DataFrame, blinded: str) -> None:
     total = counted(len(overview), "session")
     if sealed := (overview.group == "blinded").sum():
-        page.banners.append((f"{BLINDED} This holds for {sealed} of {total}.", "plain"))
+        page.banners.append((f"{blinded} This holds for {sealed} of {total}.", "plain"))
     if unfinished := overview.kind.str.endswith("unfinished").sum():
         page.banners.append((f"Unfinished: {unfinished} of {total}.", "warn"))
     if sham := overview.group.isin(["yoked", "random"]).sum():

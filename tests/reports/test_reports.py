@@ -110,6 +110,8 @@ def test_a_blinded_report_betrays_nothing_until_unblinding(tmp_path):
     assert trials.feedback.isna().all() and trials.feedback_shown.notna().any()
     studies.session(tmp_path / "other", 1, seal=studies.SEAL)
     assert "under the frozen decoder" not in text_of(api.report(tmp_path))
+    for name in ("trials", "runs", "days"):
+        assert table_of(tmp_path, name).feedback_shown.isna().all()
     journal = Journal(tmp_path / "s")
     journal.append(Unblinded(at=0, secret=studies.SEAL.secret))
     journal.close()
