@@ -129,7 +129,7 @@ def import_decoder(
     settings: Settings = None,
     *,
     intercept: float = 0.0,
-    classes: Sequence[str] = imported.WeightMap.classes,
+    classes: Sequence[str] = (),
     space: Literal["native", "mni"] | None = None,
 ) -> pd.Series:
     """Make a decoder from a weight map that was made elsewhere, and save it.
@@ -147,7 +147,8 @@ def import_decoder(
     intercept : float
         Added to the log odds.
     classes : pair of str
-        Positive weights favour the first.
+        Positive weights favour the first. By default the protocol's ``training.classes``, or
+        else ``("target", "other")``.
     space : {"native", "mni"}, optional
         By default, as the map's grid suggests.
 
@@ -157,8 +158,10 @@ def import_decoder(
         The metrics. Without events, its `verdict` is ``"unmeasured"``.
     """
     require_new(Path(out))
-    found = imported.WeightMap(Path(weights), intercept, tuple(classes), space)
-    return _saved(imported.import_decoder(found, _files(runs), protocol(settings)), out)
+    chosen = protocol(settings)
+    names = tuple(classes) or chosen.training.classes or imported.WeightMap.classes
+    found = imported.WeightMap(Path(weights), intercept, names, space)
+    return _saved(imported.import_decoder(found, _files(runs), chosen), out)
 
 
 def replay(
@@ -189,6 +192,7 @@ def replay(
     Returns
     -------
     SessionTables
+        Its trials, volumes, runs and verdict, as pandas tables.
     """
     if day < 1:
         raise DecnefError("Days count from 1. Give a day of 1 or more.")
@@ -204,13 +208,14 @@ def rescore(session: Where, settings: Settings, out: Where) -> SessionTables:
     session : path
         A session's folder.
     settings : Protocol, str, path or None
-        The other protocol.
+        The other protocol. The session's target and direction stay, unless it sets them.
     out : path
         A new folder. A study's report leaves this what-if replay out.
 
     Returns
     -------
     SessionTables
+        Its trials, volumes, runs and verdict, as pandas tables.
     """
     return SessionTables(replay_session(Session(Path(session)), protocol(settings), Path(out)))
 
@@ -226,6 +231,7 @@ def open_session(folder: Where) -> SessionTables:
     Returns
     -------
     SessionTables
+        Its trials, volumes, runs and verdict, as pandas tables.
     """
     return SessionTables(Session(Path(folder)))
 
@@ -241,6 +247,7 @@ def open_study(folders: Places) -> Cohort:
     Returns
     -------
     Cohort
+        Everyone's trials and verdicts, and the comparison of groups, as pandas tables.
     """
     return Cohort([SessionTables(session) for session in feedback_sessions(_paths(folders))])
 
@@ -260,6 +267,7 @@ def diagnose(decoder: Where, permutations: int | None = None, days: Places = ())
     Returns
     -------
     Diagnostics
+        Held-out accuracy, calibration and specificity, as pandas tables.
     """
     return diagnostics.diagnose(
         load_decoder(Path(decoder)), permutations, find_sessions(_paths(days))
@@ -301,6 +309,7 @@ def analyse(
     Returns
     -------
     Analyses
+        The values behind each figure, and the tests, as pandas tables.
     """
     if out:
         require_new(Path(out))
@@ -346,6 +355,7 @@ def sweep(
     Returns
     -------
     Sweep
+        The ranking, and each protocol's result on each session.
     """
     named = sweeps.grid([protocol(settings) for settings in protocols], grid or {})
     inputs = data if isinstance(data, Virtual) else feedback_sessions(_paths(data))
@@ -386,6 +396,7 @@ def power(
     Returns
     -------
     Power
+        The participants needed for each number of trials. All of it is simulated.
     """
     if out:
         require_new(Path(out))
@@ -408,8 +419,10 @@ def report(
         What to report on.
     out : path, optional
         A folder for the report. By default the one given; several need it.
-    permutations, days
-        For a decoder, as in `diagnose`.
+    permutations : int, optional
+        For a decoder: shuffles for the permutation test, as in `diagnose`.
+    days : path or sequence of paths
+        For a decoder: labelled sessions of the same person on other days.
 
     Returns
     -------

@@ -91,16 +91,9 @@ def diagnose(
         days=day_matrix(decoder, groups if len(groups) > 1 else {}),
         specificity=pd.DataFrame(
             [
-                (
-                    name,
-                    row["state"],
-                    row["trained"],
-                    row["trials"],
-                    row["mean"][name],
-                    row["high"][name],
-                )
+                (name, s["state"], s["trained"], s["trials"], s["mean"][name], s["high"][name])
                 for name in classes
-                for row in states
+                for s in states
             ],
             columns=["target", "state", "trained_on", "trials", "mean_score", "share_high"],
         ),

@@ -54,7 +54,7 @@ class _Lab:
     traits: dict[str, float]
 
     def participant(self, kind: str, seed: int) -> tuple[Participant, Decoder]:
-        tr_s = self.protocol.timing.tr_s or 2.0
+        tr_s = self.protocol.timing.assumed_tr_s
         options: dict[str, Any] = {"tr_s": tr_s, "residuals": self.noise, **self.traits}
         person = make_participant(kind, seed, **options)
         return person, train_on(person, self.protocol)

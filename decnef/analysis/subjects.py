@@ -42,7 +42,17 @@ class Subject:
 
 @dataclass(frozen=True)
 class Virtual:
-    """A cohort of virtual participants. The same seed gives the same people."""
+    """A cohort of virtual participants.
+
+    Parameters
+    ----------
+    size : int
+        How many.
+    kind : str
+        What they do in the scanner, as `decnef simulate --kind` names it.
+    seed : int
+        The same seed gives the same people.
+    """
 
     size: int = 18
     kind: str = "personal"
@@ -55,7 +65,7 @@ class Virtual:
         return self.seed * 10_000 + number
 
     def participant(self, number: int, protocol: Protocol) -> Participant:
-        seed, tr_s = self.seed_of(number), protocol.timing.tr_s or 2.0
+        seed, tr_s = self.seed_of(number), protocol.timing.assumed_tr_s
         return make_participant(self.kind, seed, voxels=VIRTUAL_VOXELS, tr_s=tr_s)
 
 

@@ -1,11 +1,11 @@
 """Keeps other web pages in the operator's browser from reading or driving the app."""
 
 import hmac
-from urllib.parse import urlsplit
 
 from fastapi import Request
 
 from decnef.core.limits import MB
+from decnef.link.access import is_this_computer
 
 MAX_FORM_BYTES = 4 * MB
 
@@ -14,13 +14,12 @@ def refusal(request: Request, token: str) -> str | None:
     """Only the app's own pages hold `token`, and a browser lets no other page read them."""
     headers = request.headers
     host = headers.get("host", "")
-    if not _is_this_computer(host):  # another site's name may have been pointed here
+    if not is_this_computer(host):  # another site's name may have been pointed here
         return "Open the app by the address that it printed."
     is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
     is_followed_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
-    if headers.get("origin", f"http://{host}") != f"http://{host}":
-        return "Only the app's own pages may ask for this."
-    if is_foreign and not is_followed_link:
+    is_same_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
+    if not is_same_origin or (is_foreign and not is_followed_link):
         return "Only the app's own pages may ask for this."
     if request.method == "GET":
         return None
@@ -30,14 +29,3 @@ def refusal(request: Request, token: str) -> str | None:
     if not (length.isdecimal() and int(length[:12]) <= MAX_FORM_BYTES):
         return f"A form may hold at most {MAX_FORM_BYTES // MB} MB."
     return None
-
-
-def _is_this_computer(host: str) -> bool:
-    try:
-        return "@" not in host and urlsplit(f"//{host}").hostname in (
-            "127.0.0.1",
-            "localhost",
-            "::1",
-        )
-    except ValueError:
-        return False

@@ -14,7 +14,7 @@ from typing import Literal
 from decnef.core.errors import DecnefError
 from decnef.core.files import replace_text
 from decnef.core.processes import start_detached
-from decnef.study.lab import ROOM_LOCK, is_locked
+from decnef.study.locks import ROOM_LOCK, is_locked
 
 JOBS = ".jobs"
 _IN_THE_ROOM = "room.txt"

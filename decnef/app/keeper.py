@@ -11,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from decnef.app.jobs import Job, State
-from decnef.study.lab import INTERRUPTED, ROOM_LOCK, STOP, is_locked
+from decnef.study.lab import INTERRUPTED, STOP
+from decnef.study.locks import ROOM_LOCK, is_locked
 
 MAX_QUICK_DEATHS = 5
 _QUICK_S = 30.0

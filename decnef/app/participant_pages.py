@@ -75,10 +75,8 @@ def localiser(site: TheSite, form: TheForm) -> Reply:
     from decnef.study.localiser_training import set_aside
 
     study, standing = _standing(site.study(), form)
-    subject, files = (
-        standing.participant.id,
-        {"mask": form.paths("mask"), "anat": form.paths("anat")},
-    )
+    subject = standing.participant.id
+    files = {"mask": form.paths("mask"), "anat": form.paths("anat")}
     if absent := [path for paths in files.values() for path in paths if not path.is_file()]:
         raise DecnefError(f"{absent[0]}: there is no such file. Check the path.")
     require_free_room(site.folder)

@@ -12,8 +12,6 @@ from decnef.protocol.load import override, with_phase
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import filled, plan_run
 
-ASSUMED_TR_S = 2.0
-
 
 @dataclass(frozen=True)
 class Span:
@@ -45,7 +43,7 @@ class Preview:
 
 
 def preview_of(protocol: Protocol, folder: Path) -> Preview:
-    tr_s, stimuli = protocol.timing.tr_s or ASSUMED_TR_S, Stimuli(folder)
+    tr_s, stimuli = protocol.timing.assumed_tr_s, Stimuli(folder)
     timed = override(protocol, {"timing.tr_s": tr_s})
     kinds = [
         (

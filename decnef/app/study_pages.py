@@ -33,9 +33,8 @@ def overview(site: TheSite, find: str = "", page: int = 1) -> HTMLResponse:
     names = [name for name in study.participants if find.strip().casefold() in name.casefold()]
     pages = max(1, math.ceil(len(names) / ROWS))
     page = min(max(page, 1), pages)
-    rows = [Standing.of(study, name).row() for name in names[::-1][(page - 1) * ROWS :][:ROWS]][
-        ::-1
-    ]
+    end = len(names) - (page - 1) * ROWS  # the first page has the latest
+    rows = [Standing.of(study, name).row() for name in names[max(end - ROWS, 0) : end]]
     paging = {"find": find, "number": page, "pages": pages}
     return site.page("overview", study, rows=rows, groups=GROUPS, **paging)
 

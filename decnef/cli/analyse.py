@@ -1,13 +1,12 @@
 """`decnef analyse`, `decnef sweep` and `decnef power`."""
 
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from decnef.cli.options import EXISTING, PATH, ListCommand, protocol_option, together
+from decnef.cli.options import EXISTING, PATH, Decorator, ListCommand, protocol_option, together
 from decnef.cli.printing import print_table
 from decnef.simulation.traits import KINDS
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 _jobs_option = click.option(
     "--jobs", type=click.IntRange(1, 1024), help="Processes.  [default: all cores]"
 )
-_cohort_options: Callable[[Callable[..., None]], Callable[..., None]] = together(
+_cohort_options: Decorator = together(
     click.argument("folders", nargs=-1, type=EXISTING),
     click.option("--virtual", type=click.IntRange(1, 1000), metavar="N", help="Simulate N people."),
     click.option(

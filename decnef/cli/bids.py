@@ -1,19 +1,18 @@
 """`decnef export`, and the options with which `decnef train` reads BIDS."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from decnef.cli.options import EXISTING, PATH, run_files, together
+from decnef.cli.options import EXISTING, PATH, Decorator, run_files, together
 
 if TYPE_CHECKING:
     from decnef.training.runs import RunFiles
 
-bids_options: Callable[[Callable[..., None]], Callable[..., None]] = together(
+bids_options: Decorator = together(
     click.option("--bids", type=EXISTING, help="Take the runs from BIDS or fMRIPrep's output."),
-    click.option("--subject", help="With --bids, if there are several."),
+    click.option("--subject", help="With --bids, whose runs to take. With --bold, whose they are."),
     click.option("--session", help="With --bids, if there are several."),
     click.option("--task", help="With --bids, if there are several."),
     click.option("--space", help="With --bids.  [default: the scanner's, then T1w]"),
@@ -36,7 +35,7 @@ def chosen_runs(
     """The values of `bids_options` and `run_options` as runs, with the TR that BIDS states."""
     from decnef.bids.dataset import find_runs
 
-    named = {"sub": subject, "ses": session, "task": task, "space": space}
+    named = {"sub": bids and subject, "ses": session, "task": task, "space": space}
     wanted = {key: value for key, value in named.items() if value}
     wanted |= {key: value for key, _, value in (text.partition("-") for text in entity)}
     if bids is None and not (wanted or bids_events):

@@ -27,8 +27,9 @@ def demo(headless: bool, out: Path | None) -> None:
     print_metrics(metrics)
     if not headless and not can_open_window():
         click.echo("There is no screen, or no 'display' extra: going on without the window.")
+        headless = True
     click.echo(f"\nFive feedback runs, {SPEED:g} times faster than life.")
-    session = study.run(decoder, headless or not can_open_window())
+    session = study.run(decoder, headless)
     trials = trial_rows(session.history())
     click.echo("\nSimulated data. Run by run:")
     print_runs(trials)
@@ -40,7 +41,7 @@ def demo(headless: bool, out: Path | None) -> None:
         f"trials\nfrom failed ones with an AUC of {adapted:.2f}; the frozen decoder's was "
         f"{frozen:.2f}."
     )
-    click.echo(f"\nNext: decnef report {session.folder}")
+    click.echo(f"\nIts report: decnef report {session.folder}\nA study of your own: decnef open")
 
 
 COMMANDS = (demo,)

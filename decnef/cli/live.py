@@ -9,6 +9,7 @@ from decnef.cli import options
 from decnef.cli import visit_options as visit
 from decnef.cli.options import EXISTING, PATH, ListCommand
 from decnef.cli.printing import print_metrics, print_runs
+from decnef.link.access import LINK_PORT
 from decnef.study.request import Request
 
 _REQUESTED = ("protocol", "out", "reason", "new_session", "resume")
@@ -17,14 +18,14 @@ _REQUESTED = ("protocol", "out", "reason", "new_session", "resume")
 @click.command()
 @visit.study
 @visit.subject
-@click.option("--decoder", type=EXISTING)
+@click.option("--decoder", type=EXISTING, help="The participant's, from a localiser or `train`.")
 @options.protocol_option
 @options.target_option
 @options.adapt_option
 @visit.room
 @visit.token
 @visit.key
-@click.option("--group", type=visit.GROUP)
+@visit.group
 @click.option("--yoke", type=EXISTING, help="The session whose scores a yoked participant sees.")
 @click.option("--out", type=PATH, metavar="SESSION", help="[default: sessions/sub-ID_day-N]")
 @click.option("--new-day", is_flag=True, help="Start the next day, although the last was today.")
@@ -116,12 +117,12 @@ def localise(
 @click.command()
 @visit.study
 @click.option("--subject", metavar="ID", help="Also check this participant's next visit.")
-@click.option("--decoder", type=PATH)
+@click.option("--decoder", type=PATH, help="Needed without --study.")
 @visit.watch
 @options.protocol_option
 @options.target_option
 @visit.key
-@click.option("--group", type=visit.GROUP)
+@visit.group
 @visit.headless
 @visit.window
 @click.option(
@@ -165,7 +166,7 @@ def check(
 
 @click.command()
 @click.option("--host", default="127.0.0.1", help="The computer that runs the session.")
-@click.option("--port", default=8765, show_default=True)
+@click.option("--port", default=LINK_PORT, show_default=True)
 @visit.window
 @visit.token
 @click.option("--pictures", type=EXISTING, help="Pictures here are not fetched from the session.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from decnef.cli.options import EXISTING, PATH, ListCommand, protocol_option
-from decnef.core.bundled import MASKS
+from decnef.core.bundled import bundled_masks
 from decnef.core.errors import DecnefError
 from decnef.core.extras import require_extra
 
@@ -95,7 +95,7 @@ def _read_mask(name: str, labels: tuple[int, ...]) -> "Image":
     from decnef.preprocessing.roi import members
     from decnef.scanner.source import load_image
 
-    bundled = {path.name.removesuffix(".nii.gz"): path for path in MASKS.glob("*.nii.gz")}
+    bundled = bundled_masks()
     path = Path(name) if Path(name).is_file() else bundled.get(name)
     if path is None:
         raise DecnefError(f"{name}: there is no such file. Give a path, or {' or '.join(bundled)}.")

@@ -1,5 +1,6 @@
-"""Options that several commands share."""
+"""Options and ways of parsing that several commands share."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -7,10 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from decnef.core.errors import DecnefError
+
 if TYPE_CHECKING:
     from decnef.training.runs import RunFiles
 
 F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -33,7 +37,7 @@ adapt_option = click.option(
     type=click.Choice(["off", "paper", "guarded"], case_sensitive=False),
     help="Apply one adaptation rule to all runs.",
 )
-run_options: Callable[[Callable[..., None]], Callable[..., None]] = together(
+run_options: Decorator = together(
     click.option(
         "--bold",
         multiple=True,
@@ -94,3 +98,24 @@ class ListCommand(click.Command):
                 spread.append(option)
             spread.append(word)
         return super().parse_args(ctx, spread)
+
+
+class Commands(click.Group):
+    """Ends on bad input with one message instead of a traceback."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (DecnefError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click would silently keep the last of a repeated option."""
+        name, command, rest = super().resolve_command(ctx, args)
+        given = Counter(word.partition("=")[0] for word in rest)
+        for option in command.params if command else ():
+            if given[option.opts[0]] > 1 and option.opts[0][0] == "-" and not option.multiple:
+                raise click.UsageError(f"{option.opts[0]} is given twice. Give it once.")
+        return name, command, rest

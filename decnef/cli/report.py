@@ -13,7 +13,7 @@ from decnef.cli.options import EXISTING, PATH
 @click.option(
     "--permutations",
     type=click.IntRange(0, 100_000),
-    help="For a decoder.  [default: 99 for logistic regression, otherwise 0]",
+    help="For a decoder.  [default: 99 for the discriminant and logistic, otherwise 0]",
 )
 @click.option(
     "--day",

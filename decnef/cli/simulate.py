@@ -55,7 +55,7 @@ def simulate(
             seed,
             "image" if scanner_files else "pattern",
             voxels=voxels,
-            tr_s=settings.timing.tr_s or 2.0,
+            tr_s=settings.timing.assumed_tr_s,
             residuals=residuals_of(load_decoder(noise_from)) if noise_from else None,
         )
         metrics, result = save_study(participant, settings, folder, day)

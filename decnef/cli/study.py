@@ -1,91 +1,136 @@
-"""`decnef protocols`, `assign` and `unblind`."""
+"""`decnef study`."""
 
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
+from decnef.cli import options
+from decnef.cli import visit_options as visit
+from decnef.cli.blinding import say_key_is_saved
+from decnef.cli.live import say_how_it_ended
 from decnef.cli.options import EXISTING, PATH, ListCommand
-from decnef.cli.printing import print_runs, print_table
-from decnef.cli.visit_options import GROUP
+from decnef.cli.printing import print_table
+
+_SPEED = click.FloatRange(1, 100)
+_folder = click.argument("folder", type=EXISTING)
+_subject = click.argument("subject", metavar="ID")
 
 
-@click.command()
-@click.argument("protocol", required=False)
-@click.option("--keys", is_flag=True, help="Print the reference of all keys.")
-@click.option("--out", type=click.File("xb", lazy=True), default="-", help="A new file for it.")
-def protocols(protocol: str | None, keys: bool, out: BinaryIO) -> None:
-    """List the bundled protocols, or validate PROTOCOL and print it to copy and edit."""
-    from decnef.core.files import read_text
-    from decnef.core.limits import MAX_PROTOCOL_BYTES
-    from decnef.protocol.load import bundled_names, load_protocol, protocol_path
-    from decnef.protocol.reference import reference
-
-    if keys:
-        out.write(reference().encode())
-    elif protocol:
-        load_protocol(protocol)
-        # As bytes, since Windows would give a pipe its local encoding, and TOML is UTF-8.
-        out.write(read_text(protocol_path(protocol), MAX_PROTOCOL_BYTES).encode())
-    else:
-        print_table(
-            [
-                {
-                    "protocol": found.name,
-                    "rule": found.adaptation.rule,
-                    "threshold": found.adaptation.threshold,
-                    "schedule": " ".join(found.schedule),
-                }
-                for found in map(load_protocol, bundled_names())
-            ]
-        )
+@click.group(cls=options.Commands)
+def study() -> None:
+    """Make a study, which remembers what each visit needs, and see who is where."""
 
 
-@click.command(cls=ListCommand)
-@click.option("--subjects", multiple=True, required=True, metavar="ID ...", help="In scan order.")
+@study.command(cls=ListCommand)
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@options.protocol_option
+@visit.room
+@click.option("--emulate", type=_SPEED, metavar="SPEED", help="For practice, with no scanner.")
+@visit.localiser
 @click.option(
-    "--groups", multiple=True, required=True, metavar="real yoked random opposite ...", type=GROUP
+    "--groups",
+    multiple=True,
+    type=visit.GROUP,
+    metavar="real yoked ...",
+    help="Draw and hide these groups.",
 )
 @click.option("--targets", multiple=True, metavar="A B ...", help="Draw and hide the target too.")
-@click.option(
-    "--pilots", multiple=True, metavar="ID ...", help="Real, and scanned before the rest."
-)
-@click.option("--out", required=True, type=PATH, metavar="KEY")
-def assign(
-    subjects: tuple[str, ...],
+@click.option("--size", default=20, show_default=True, help="Groups are balanced over this many.")
+@click.option("--pilots", default=0, help="Real participants who come before the randomised ones.")
+@click.option("--key", type=EXISTING, help="A key from `decnef assign`, in place of --groups.")
+def new(
+    folder: Path,
+    protocol: str | None,
+    pictures: Path | None,
+    classes: tuple[str, ...],
+    tr: float | None,
+    mni_mask: tuple[str, ...],
     groups: Any,
     targets: tuple[str, ...],
-    pilots: tuple[str, ...],
-    out: Path,
+    size: int,
+    pilots: int,
+    key: Path | None,
+    **flags: Any,
 ) -> None:
-    """Randomise participants to groups, and write the key for a blinded study."""
-    from decnef.store.study_key import randomise, save_key
-    from decnef.study.names import check_id, similar_id
+    """Make a study in FOLDER, which may hold sessions already."""
+    from decnef.study.creating import Blinding, new_study
+    from decnef.study.lab import stated
+    from decnef.study.settings import LabSettings, LocaliserChoice
 
-    names = (*pilots, *subjects)
-    for number, name in enumerate(names):
-        check_id(name)
-        for slip in similar_id(name, names[:number]):
-            raise click.UsageError(f"{slip.text} Give IDs that cannot be confused.")
-    save_key(randomise(subjects, groups, targets, pilots), out)
-    click.echo(f"Saved {out}. Keep a copy: without it the real scores cannot be opened.")
-    if set(groups) == {"real", "yoked"} and not pilots:
-        click.echo("A yoked participant needs a donor, so the first is real. --pilots avoids that.")
-
-
-@click.command()
-@click.argument("sessions", nargs=-1, required=True, type=EXISTING)
-@click.option("--key", required=True, type=EXISTING)
-def unblind(sessions: tuple[Path, ...], key: Path) -> None:
-    """Open blinded sessions for good. Each one's journal records when."""
-    from decnef.session.tables import trial_rows
-    from decnef.store.study_key import load_key
-    from decnef.study import blinding
-
-    for folder in sessions:
-        session = blinding.unblind(folder, load_key(key))
-        click.echo(blinding.told(session))
-        print_runs(trial_rows(session.history()))
+    lab = LabSettings(**stated(flags | {"watch": flags["watch"] and flags["watch"].absolute()}))
+    localiser = LocaliserChoice(pictures=pictures, classes=classes, mni_masks=mni_mask)
+    blinding = Blinding(groups or ["real"], targets, size, pilots) if groups or targets else None
+    made = new_study(folder, protocol, lab, localiser, blinding, key, tr)
+    click.echo(f"Made the study in {folder}. Next: decnef study add, or decnef open.")
+    if blinding:
+        say_key_is_saved(made.key_file, groups, bool(pilots))
 
 
-COMMANDS = (protocols, assign, unblind)
+@study.command()
+@_folder
+@_subject
+@click.option("--decoder", type=EXISTING, help="[default: from their localiser]")
+@options.target_option
+@visit.group
+@click.option("--donor", metavar="ID", help="Whose scores --group yoked shows, day by day.")
+@visit.confirm
+def add(folder: Path, subject: str, confirm: tuple[str, ...], **given: Any) -> None:
+    """Add a participant. In a blinded study, add them in the order of scanning."""
+    from decnef.study.enrolment import add_participant
+    from decnef.study.study import Study
+
+    add_participant(Study.open(folder), subject, **given, confirmed=confirm)
+    click.echo(f"Added {subject}.")
+
+
+@study.command()
+@_folder
+@_subject
+def approve(folder: Path, subject: str) -> None:
+    """Accept the mask and decoder of a participant's latest localiser."""
+    from decnef.study import enrolment
+    from decnef.study.study import Study
+
+    enrolment.approve(Study.open(folder), subject)
+    click.echo(f"{subject}'s visits will use the decoder of their latest localiser.")
+
+
+@study.command()
+@_folder
+def status(folder: Path) -> None:
+    """Show who is where."""
+    from decnef.study.standing import Standing
+    from decnef.study.study import Study
+
+    found = Study.open(folder)
+    click.echo(
+        f"{folder}: {len(found.participants)} participant{'s' * (len(found.participants) != 1)}"
+    )
+    print_table([Standing.of(found, name).row() for name in found.participants])
+
+
+@study.command()
+@_folder
+@click.option("--speed", type=_SPEED, default=10.0, show_default=True, help="Times real time.")
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="For the practice data.")
+def rehearse(folder: Path, speed: float, out: Path) -> None:
+    """Run one of the study's feedback days on a virtual participant."""
+    from decnef.study.rehearsal import rehearse
+    from decnef.study.study import Study
+
+    say_how_it_ended(*rehearse(Study.open(folder), out, speed))
+
+
+@study.command()
+@_folder
+def unblind(folder: Path) -> None:
+    """Open all of a study's blinded sessions for good."""
+    from decnef.study.blinding import unblind_study
+    from decnef.study.study import Study
+
+    for line in unblind_study(Study.open(folder)):
+        click.echo(line)
+
+
+COMMANDS = (study,)

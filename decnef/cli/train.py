@@ -1,5 +1,6 @@
 """`decnef train` and `import-decoder`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ def train(
     }
     settings = override(load_protocol(protocol), flags)
     localiser = read_localiser(files, mask, classes, settings, reference)
-    decoder = fit.train(localiser)
+    decoder = fit.train(replace(localiser, subject=None if runs["bids"] else runs["subject"]))
     metrics = assess(decoder)
     if compare and len(decoder.readouts) == 1:
         metrics["comparison"] = compare_classifiers(decoder)

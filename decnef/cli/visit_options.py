@@ -1,13 +1,11 @@
 """Options of the commands that set up or start a visit."""
 
-from collections.abc import Callable
-
 import click
 
-from decnef.cli.options import EXISTING, PATH, together
+from decnef.cli.options import EXISTING, PATH, Decorator, together
+from decnef.link.access import CONSOLE_PORT, LINK_PORT
 from decnef.study.request import CONFIRMABLE, GROUPS
 
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 GROUP = click.Choice(GROUPS)
 _PORT = click.IntRange(0, 65535)
 
@@ -17,6 +15,7 @@ watch = click.option("--watch", type=PATH, help="The scanner's export folder.")
 headless = click.option("--headless", is_flag=True, help="Run without the participant's window.")
 token = click.option("--token", envvar="DECNEF_TOKEN", help="Also read from DECNEF_TOKEN.")
 key = click.option("--key", type=EXISTING, help="A study key: it assigns the group, and blinds.")
+group = click.option("--group", type=GROUP, help="Without blinding.  [default: real]")
 window: Decorator = together(
     click.option("--windowed", is_flag=True, help="Do not fill the screen."),
     click.option(
@@ -31,8 +30,8 @@ room: Decorator = together(
     click.option(
         "--host", help="Listen here; other computers need the token.  [default: 127.0.0.1]"
     ),
-    click.option("--link-port", type=_PORT, help="[default: 8765 if free]"),
-    click.option("--console-port", type=_PORT, help="[default: 8766 if free]"),
+    click.option("--link-port", type=_PORT, help=f"[default: {LINK_PORT} if free]"),
+    click.option("--console-port", type=_PORT, help=f"[default: {CONSOLE_PORT} if free]"),
     click.option("--manual-arm", is_flag=True, help="Start a run only after Arm is pressed."),
 )
 confirm = click.option(

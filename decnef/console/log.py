@@ -83,7 +83,7 @@ def _change(record: Record) -> str | None:
         case RolledBack():
             return f"Rolled back to decoder version {record.version}"
         case Confirmed():
-            return f"Confirmed: {record.text} ({record.reason})"
+            return f"Confirmed: {record.text} {record.reason}".strip()
         case Upgraded():
             return "Resumed by a newer decnef, which has learnt from the session afresh"
     return None

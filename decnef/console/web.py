@@ -10,7 +10,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
-from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import FastAPI, WebSocket
@@ -23,7 +22,7 @@ from decnef.console.feed import REFRESH_S, feed
 from decnef.console.pictures import Pictures
 from decnef.core.errors import DecnefError
 from decnef.core.limits import MAX_MESSAGE_BYTES
-from decnef.link.access import Access
+from decnef.link.access import Access, is_this_computer
 from decnef.link.operator import Command
 from decnef.link.stimuli import Stimuli
 
@@ -48,8 +47,7 @@ def is_allowed(connection: HTTPConnection, access: Access) -> bool:
     """Turn away other pages in the operator's browser, also under a name that points here."""
     host, token = connection.headers.get("host", ""), connection.query_params.get("token")
     same_origin = connection.headers.get("origin", f"http://{host}") == f"http://{host}"
-    local_name = urlsplit(f"//{host}").hostname in ("127.0.0.1", "localhost", "::1")
-    peer = connection.client
+    local_name, peer = is_this_computer(host), connection.client
     return bool(same_origin and (local_name or token) and peer and access.admits(peer.host, token))
 
 

@@ -32,7 +32,7 @@ def probe_window(
     plan = Plan(
         run=0,
         attempt=0,
-        tr_s=protocol.timing.tr_s or 2.0,
+        tr_s=protocol.timing.assumed_tr_s,
         chance=0.5,
         continuous=False,
         trigger_key=key,

@@ -5,11 +5,21 @@ import secrets
 import socket
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from decnef.core.errors import DecnefError
 
 LINK_PORT = 8765
 CONSOLE_PORT = 8766
+_THIS_COMPUTER = ("127.0.0.1", "localhost", "::1")
+
+
+def is_this_computer(host: str) -> bool:
+    """`host` is a request's Host header."""
+    try:
+        return "@" not in host and urlsplit(f"//{host}").hostname in _THIS_COMPUTER
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True)

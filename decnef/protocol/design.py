@@ -24,7 +24,7 @@ class Trials(Section):
     block: Annotated[int, Field(ge=1, le=2000)] = 1
     """Trials in a row with the same target."""
     order: Literal["shuffled", "in_turn"] = "shuffled"
-    """Either way, every target has its turn before any comes again."""
+    """The order of targets. Either way, each has its turn before any comes again."""
     without_feedback: Annotated[int, Field(ge=0, le=2000)] = 0
     """Trials at the start of each run that give no feedback."""
     seed: Annotated[int, Field(ge=0)] = 0
@@ -43,10 +43,10 @@ class Phase(Section):
     days: Annotated[int, Field(ge=1, le=1000)] = 1
     """How many feedback days it lasts."""
     schedule: Schedule | None = None
-    """Its runs. Unset: as in the rest of the protocol, like the next two."""
+    """Its runs. Unset: the protocol's `schedule`."""
     direction: Literal["up", "down"] | None = None
-    """Its `feedback.direction`."""
+    """Which way it trains. Unset: the protocol's `feedback.direction`."""
     target: Text | None = None
-    """Its `feedback.target`."""
+    """What it trains. Unset: the protocol's `feedback.target`."""
     changes: dict[str, bool | int | float | Text | tuple[float, ...]] = Field(default={})
     """Any other keys, such as `{"timing.trials_per_run" = 10}`."""

@@ -34,9 +34,13 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in PROTOCOLS.glob("*.toml"))
 
 
+def is_bundled(name: str) -> bool:
+    return name.lower() in bundled_names()
+
+
 def protocol_path(name_or_path: str | Path | None) -> Path:
     name = str(name_or_path or DEFAULT)
-    if name.lower() in bundled_names():
+    if is_bundled(name):
         return PROTOCOLS / f"{name.lower()}.toml"
     if not Path(name).is_file():
         raise DecnefError(
@@ -63,8 +67,9 @@ def load_protocol(name_or_path: str | Path | None = None) -> Protocol:
         ) from error
     if not document:
         raise DecnefError(f"{path}: the protocol is empty. For the defaults, leave out --protocol.")
-    check_format("protocol", document.get("format", CURRENT["protocol"]), path)
-    if "name" not in map(str.lower, document):
+    stated = {key.lower(): value for key, value in document.items()}
+    check_format("protocol", stated.get("format", CURRENT["protocol"]), path)
+    if "name" not in stated:
         document["name"] = path.stem
     protocol = validate(document, path)
     for part in ("warmup", "baseline"):

@@ -8,14 +8,17 @@ from pydantic import Field, model_validator
 from decnef.core.trials import EDGE_TOLERANCE_S
 from decnef.protocol.section import Seconds, Section
 
+ASSUMED_TR_S = 2.0
+
 
 class Timing(Section):
     """A run is warm-up, baseline, then trials of fixation, induction, delay, feedback and rest."""
 
     tr_s: Annotated[float, Field(ge=0.05, le=30)] | None = None
-    """Repetition time. Unset: the one that the images state."""
+    """The time between volumes. Unset: the one that the images state."""
     header_tr_s: Annotated[float, Field(gt=0)] | None = None
-    """A wrong TR in this sequence's headers, which is then passed over. `train --tr` sets it."""
+    """Only if this sequence's headers state a wrong TR: that TR, so that its scans are accepted.
+    `train --tr` sets it."""
     warmup_volumes: Annotated[int, Field(ge=0, le=1000)] = 5
     """Volumes at the start of each run that are recorded but never used. If left out at a TR
     below 2 s, as many as last 10 s."""
@@ -33,20 +36,25 @@ class Timing(Section):
     induction_s: Annotated[float, Field(gt=0, le=3600)] = 6.0
     """How long the cue is shown. The onset is its start."""
     delay_s: Seconds | None = None
-    """From the cue's end to the disk. Unset: the shortest that lets the window arrive."""
+    """From the cue's end to the feedback. Unset: until the last scored volume has arrived."""
     feedback_s: Seconds = 1.5
-    """How long the disk is shown. 0 leaves out the delay and the disk, for block designs."""
+    """How long feedback is shown. 0 leaves out the delay and the feedback, for block designs."""
     rest_s: Seconds = 10.0
-    """Rest after the disk, lengthened so that every onset falls on a volume."""
+    """Rest after the feedback, lengthened so that every onset falls on a volume."""
     jitter_s: Seconds = 0.0
     """Each rest is up to this much longer, in whole volumes. The extra times are evenly spread
     and shuffled, so all runs are equally long."""
     rest_run_s: Annotated[float, Field(gt=0, le=3600)] = 300.0
     """The length of a `rest` run after its warm-up."""
     transfer_s: Seconds = 1.0
-    """Allowance for a finished volume to reach the export folder."""
+    """How long a finished volume may take to reach the export folder."""
     onsets: Literal["protocol", "task"] = "protocol"
-    """`task`: your own program sends each onset over the link."""
+    """Who times the trials: decnef, or (`task`) your own program, which then sends each onset."""
+
+    @property
+    def assumed_tr_s(self) -> float:
+        """For previews and virtual participants, which have no images to take it from."""
+        return self.tr_s or ASSUMED_TR_S
 
     @model_validator(mode="after")
     def _count_volumes(self) -> Self:

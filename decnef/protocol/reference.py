@@ -10,13 +10,15 @@ from decnef.protocol.section import Section
 _INTRODUCTION = """\
 # Protocol reference
 
-A protocol is one TOML file, and every key is optional. `decnef protocols` lists the bundled ones,
-and `decnef protocols NAME > mine.toml` gives a copy to edit. A command's flag overrides the file.
-The tables `signal`, `training`, `preprocessing`, `normalisation` and `classifier`, the TR and the
-warm-up come from the decoder unless the file sets them; if it does, the model is refitted to match.
-A method's fixed numbers are in its table's `constants`, which decoders and sessions store.
+Every key of a protocol's file. [From your design to a protocol](designs.md) says which ones you
+need, and the app's form shows the same explanations. `decnef protocols --keys` writes this page.
 
-`decnef protocols --keys` writes this page.
+- Every key is optional. Keys that end in `_s` are in seconds. A command's flag overrides the file.
+- The tables `signal`, `training`, `preprocessing`, `normalisation` and `classifier`, the TR and the
+  warm-up are as the decoder was trained. If the file sets them otherwise, the decoder is trained
+  again to match.
+- A method's fixed numbers are in its table's `constants`, and are not listed here. Decoders and
+  sessions store them.
 """
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"boolean": "true or false", "string": "text", "object": "table"}

@@ -24,11 +24,11 @@ class Training(Section):
     """Which localiser volumes the decoder learns from."""
 
     classes: Names = ()
-    """The classes, where `--classes` does not give them."""
+    """The states to tell apart, such as `face` and `scene`, unless `--classes` gives them."""
     window_s: Window = (5.0, 18.0)
     """Seconds after each localiser onset, both ends included."""
     go_auc: Fraction = 0.7
-    """The leave-one-run-out AUC that a decoder must exceed for a go verdict."""
+    """A decoder is good enough for feedback (a "go") if its AUC on held-out runs is above this."""
 
 
 class Feedback(Section):
@@ -41,7 +41,8 @@ class Feedback(Section):
     window_s: Window = (5.0, 11.0)
     """Seconds after each onset that are scored, both ends included."""
     scoring: Literal["mean_probability", "mean_pattern", "continuous"] = "mean_probability"
-    """The mean of the volumes' probabilities, the probability of their mean, or one per volume."""
+    """Average the scores of the window's volumes, or score their average pattern; both are shown
+    after the trial. `continuous` shows a smoothed score at every volume of the window."""
 
 
 class Reward(Section):
@@ -50,15 +51,15 @@ class Reward(Section):
     per_trial: Annotated[float, Field(ge=0, le=1e6)] = 0.0
     """Earned for a full disk; a smaller disk earns its share."""
     max_per_run: Annotated[float, Field(ge=0)] | None = None
-    """Unset: no cap."""
+    """The most that a run can earn. Unset: no limit."""
     max_per_day: Annotated[float, Field(ge=0)] | None = None
-    """Unset: no cap."""
+    """The most that a day can earn, over all its sessions. Unset: no limit."""
     currency: Annotated[str, Field(max_length=10)] = "€"
     """Shown after each amount."""
 
 
 class LocaliserSettings(Section):
-    """The task of `decnef localise`."""
+    """The localiser shows or cues known classes, so that a decoder can be trained on them."""
 
     runs: Annotated[int, Field(ge=1, le=100)] = 4
     """Runs in the session."""
@@ -67,7 +68,7 @@ class LocaliserSettings(Section):
     fixation_s: Seconds = 1.5
     """White fixation before each onset."""
     pictures_per_trial: Annotated[int, Field(ge=1, le=100)] = 12
-    """An imagery trial lasts as long as its pictures would."""
+    """Pictures of one class in a row. An imagery trial lasts as long as these would."""
     picture_s: Annotated[float, Field(gt=0, le=60)] = 0.75
     """How long each picture is shown."""
     gap_s: Seconds = 0.25
@@ -75,10 +76,10 @@ class LocaliserSettings(Section):
     rest_s: Seconds = 8.5
     """Red fixation after each trial."""
     attention: Literal["none", "repeat", "point"] = "none"
-    """The participant presses a button when a picture comes twice running, or when the fixation
-    point turns red."""
+    """A task that keeps the participant alert: to press a button when a picture comes twice
+    running (`repeat`), or when a red point appears (`point`)."""
     probes_per_trial: Annotated[int, Field(ge=1, le=50)] = 1
-    """How often in a trial that happens."""
+    """How many presses the attention task asks for in a trial."""
     imagery_cues: dict[str, Text] = Field(default={})
     """The text that cues imagery of each class. Unset: the class's name."""
     seed: Annotated[int, Field(ge=0)] = 0
@@ -90,18 +91,19 @@ class LocaliserSettings(Section):
 
 
 class Protocol(Section):
-    """A study."""
+    """What a feedback day consists of."""
 
     format: int = CURRENT["protocol"]
     """The version of this file's format."""
     name: Text = "custom"
     """Shown on the console and in reports. Unset: the file's name."""
     schedule: Schedule = ("static", "static", "adaptive", "static", "adaptive")
-    """A day's runs. `static` ones show the frozen decoder's score, while the adapted one learns,
-    and `adaptive` ones the adapted decoder's. `baseline` and `transfer` runs are scored without
-    feedback, a `rest` run has no trials, and a `training` run has labelled ones."""
+    """The runs of a day, in order. A `static` run gives feedback from the decoder as it was
+    trained, and an `adaptive` run from the decoder as it has adapted so far. `baseline` and
+    `transfer` runs are scored but give no feedback. A `rest` run has no trials, and a `training`
+    run cues classes for `retrained_decoder` to learn from."""
     counterbalance: bool = False
-    """Each next participant starts one phase further on."""
+    """Rotate the order of the phases, so that each participant starts with the next one."""
     phases: Annotated[tuple[Phase, ...], Field(max_length=100)] = ()
     timing: Timing = Timing()
     trials: Trials = Trials()

@@ -58,7 +58,7 @@ class Screen(Section):
     """The keys of the participant's buttons, from left to right. Their presses are recorded.
     Unset: 1 to 4 if a run has a question or an attention task, and otherwise none."""
     question: Text | None = None
-    """Asked in every trial."""
+    """A question to rate in every trial, such as how vivid the image was."""
     question_in: Literal["rest", "delay"] = "rest"
     """The part of the trial that starts with the question: after the feedback, or before it."""
     question_s: Duration = 4.0
@@ -86,9 +86,9 @@ class Screen(Section):
     background: Colour = "black"
     """A colour's name, or `#rrggbb`."""
     text_colour: Colour = "white"
-    """Of texts, fixation marks and outlines."""
+    """The colour of texts, fixation marks and outlines."""
     feedback_colour: Colour = "limegreen"
-    """Of the disk, the thermometer and the number."""
+    """The colour of the disk, the thermometer and the number."""
     mirror: Literal["none", "horizontal", "vertical", "both"] = "none"
     """Reverse the image, so that it is the right way round in the scanner's mirror."""
     area: tuple[Fraction, Fraction, Fraction, Fraction] = (0.0, 0.0, 1.0, 1.0)

@@ -19,12 +19,12 @@ class SignalSettings(Section):
     rest_before_s: Annotated[float, Field(gt=0, le=600)] = 8.0
     """`amplitude`: the change is measured against this much time before each onset."""
     subtract_control: bool = False
-    """`amplitude`: subtract the change in the last ROI."""
+    """`amplitude`: subtract the change in the last ROI, which is a control region."""
     centre: Annotated[float, Field(ge=-100, le=100)] | Literal["localiser"] = 0.0
     """`amplitude`, `connectivity`: the change in percent, or the correlation, that scores 0.5.
     `localiser` takes the participant's own mean correlation in windows of the localiser."""
     full_scale: Annotated[float, Field(gt=0, le=100)] = 1.0
-    """`amplitude`, `connectivity`: this much above the centre scores 1, and below it 0."""
+    """`amplitude`, `connectivity`: this much above the centre scores 1, and as much below it 0."""
     latest_blocks: Annotated[int, Field(ge=1, le=1000)] = 3
     """`retrained_decoder`: how many labelled trials of each class it is trained on."""
     options: dict[str, bool | int | float | Text] = Field(default={})

@@ -9,7 +9,7 @@ from decnef.protocol.section import Section, Text
 
 
 class Triggers(Section):
-    """How the task locks to the scanner. Without any trigger it locks to the volumes' arrival."""
+    """The scanner's pulses, which time the task. Without any, it follows the volumes' arrival."""
 
     key: Label = "5"
     """The key that the scanner's interface presses at each volume: the character that it types,

@@ -197,10 +197,8 @@ def measured_sources(attempts: Sequence[Attempt]) -> list[str]:
 def _score(tables: SessionTables, attempt: Attempt) -> str | None:
     if not (trials := _reached(attempt)):
         return None
-    assigned, scored = (
-        tables.session.assigned,
-        [f.scored for f in attempt.facts.values() if f.scored],
-    )
+    assigned = tables.session.assigned
+    scored = [facts.scored for facts in attempt.facts.values() if facts.scored]
     if any(trial.target for trial in trials):
         target = "the trial's own target"
     else:

@@ -39,10 +39,8 @@ class RetrainedDecoder(FrozenDecoder):
             return None
         self._has_news = False
         patterns, labels, _ = self._stacked()
-        self._latest, self._number = (
-            fit(self.protocol.classifier, patterns, labels),
-            self._number + 1,
-        )
+        self._latest = fit(self.protocol.classifier, patterns, labels)
+        self._number += 1
         blocks = sum(map(len, self._blocks))
         return Decision(Action.ACCEPTED, f"trained on the latest {blocks} labelled blocks")
 
@@ -55,11 +53,8 @@ class RetrainedDecoder(FrozenDecoder):
             if request.version:
                 raise DecnefError("A retrained decoder can be rolled back only to version 0.")
             self._forget()
-            self._latest, self._number, reason = (
-                self._frozen,
-                self._number + 1,
-                "rolled back to version 0",
-            )
+            self._latest, reason = self._frozen, "rolled back to version 0"
+            self._number += 1
         return Decision(Action.OPERATOR, reason, paused=self._is_paused)
 
     def adapted(self) -> Self:
@@ -95,9 +90,8 @@ class RetrainedDecoder(FrozenDecoder):
             self._add(labels[blocks == block][0], patterns[blocks == block])
 
     def _add(self, label: int, patterns: Floats) -> None:
-        self._blocks[label] = [*self._blocks[label], patterns][
-            -self.protocol.signal.latest_blocks :
-        ]
+        kept = self.protocol.signal.latest_blocks
+        self._blocks[label] = [*self._blocks[label], patterns][-kept:]
 
     def _stacked(self) -> tuple[Floats, Ints, Ints]:
         blocks = [(label, block) for label, own in enumerate(self._blocks) for block in own]

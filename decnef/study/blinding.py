@@ -10,7 +10,7 @@ from decnef.records import Unblinded
 from decnef.session.session import Session
 from decnef.store.journal import Journal
 from decnef.store.study_key import StudyKey
-from decnef.study.lab import occupied
+from decnef.study.locks import occupied
 from decnef.study.study import Study
 
 

@@ -15,8 +15,7 @@ from typing import Any
 from decnef.core.errors import DecnefError
 from decnef.core.files import replace_text
 from decnef.records import Assigned
-from decnef.store.journal import JOURNAL as JOURNAL
-from decnef.store.journal import SEALED, read_records
+from decnef.store.journal import JOURNAL, SEALED, read_records
 from decnef.store.seal import Seal
 
 INDEX = ".sessions.json"

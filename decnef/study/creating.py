@@ -1,18 +1,12 @@
 """Making a study's folder, or making a study of a folder of sessions."""
 
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
-import tomlkit
-
-from decnef.core.bundled import MASKS
+from decnef.core.bundled import bundled_masks
 from decnef.core.errors import DecnefError
-from decnef.core.files import read_text
-from decnef.core.limits import MAX_PROTOCOL_BYTES
-from decnef.protocol.editing import put
+from decnef.protocol.copying import copy_protocol
 from decnef.protocol.load import load_protocol, override, protocol_path
 from decnef.protocol.schema import Protocol
 from decnef.protocol.timing import check_timing
@@ -73,7 +67,7 @@ def new_study(
         _check_known(key.targets.values(), loaded, localiser, folder)
     folder.mkdir(parents=True, exist_ok=True)
     if not own and (protocol or not study.participants):
-        copy_protocol(source, loaded, folder)
+        copy_protocol(source, loaded, folder / PROTOCOL)
     if key and blinding:
         save_key(key, folder / KEY)
     study.change(
@@ -100,13 +94,12 @@ def check_localiser(study: Study, choice: LocaliserChoice) -> LocaliserChoice:
     """Returns it with paths that hold from any working folder."""
     if choice.pictures and not choice.pictures.is_dir():
         raise DecnefError(f"{choice.pictures} is not a folder. Give the localiser's pictures.")
-    if len({name.casefold() for name in choice.classes}) < max(
-        len(choice.classes), 2 * bool(choice.classes)
-    ):
+    different = {name.casefold() for name in choice.classes}
+    if choice.classes and len(different) < max(len(choice.classes), 2):
         raise DecnefError("The localiser needs two or more different classes. Correct them.")
     masks = []
     for name in choice.mni_masks:
-        is_bundled = f"{name}.nii.gz" in (path.name for path in MASKS.iterdir())
+        is_bundled = name in bundled_masks()
         if not (is_bundled or Path(name).is_file()):
             raise DecnefError(f"{name}: there is no such mask. Check the path.")
         masks.append(name if is_bundled else str(Path(name).absolute()))
@@ -135,33 +128,3 @@ def _check_known(
     for name in sorted(set(targets)):
         if known and name.strip().casefold() not in map(str.casefold, known):
             raise DecnefError(f"The target '{name}' is not one of {', '.join(known)}. Correct it.")
-
-
-def copy_protocol(source: Path, protocol: Protocol, folder: Path) -> None:
-    """With its comments, its name, and the tables, pictures and fonts that it names."""
-    text = read_text(source, MAX_PROTOCOL_BYTES)
-    document = tomlkit.parse(text)
-    put(document, ("name",), protocol.name)
-    put(document, ("timing", "tr_s"), protocol.timing.tr_s)
-    stated = protocol.model_dump(exclude_unset=True, exclude={"name"})
-    for name in {name.strip().replace("\\", "/") for name in _texts(stated) if _is_file_name(name)}:
-        old, new = source.parent / name, folder / name
-        if old.exists() and not new.exists() and not folder.resolve().is_relative_to(old.resolve()):
-            new.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if old.is_dir() else shutil.copyfile)(old, new)
-    (folder / PROTOCOL).write_text(tomlkit.dumps(document), encoding="utf-8", newline="")
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | tuple | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
-def _is_file_name(text: str) -> bool:
-    path = PureWindowsPath(text.strip())
-    is_named = bool(path.suffix) or text.strip().endswith(("/", "\\"))
-    is_short = text.isprintable() and len(text.encode()) < 250
-    return is_named and is_short and not path.anchor and ".." not in path.parts

@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from decnef.study.catalogue import JOURNAL, Entry
+from decnef.store.journal import JOURNAL
+from decnef.study.catalogue import Entry
 from decnef.study.names import new_session_folder
 from decnef.study.request import Request
 

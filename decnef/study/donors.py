@@ -15,8 +15,9 @@ from pydantic import ValidationError
 from decnef.core.errors import DecnefError
 from decnef.records import FeedbackSent
 from decnef.session.session import Session
+from decnef.store.journal import JOURNAL
 from decnef.store.study_key import StudyKey
-from decnef.study.catalogue import JOURNAL, Entry, public_records
+from decnef.study.catalogue import Entry, public_records
 from decnef.study.request import Request, Slip
 
 Scores = tuple[tuple[float, ...], ...]

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from filelock import FileLock, Timeout
 
 from decnef.core.errors import DecnefError
 from decnef.scanner.snapshot import snapshot
@@ -18,7 +15,6 @@ if TYPE_CHECKING:
 
 SESSIONS = Path("sessions")
 EMULATOR = ".emulator"
-ROOM_LOCK = ".room.lock"
 STOP = ".stop"  # in a session's folder, it does what Ctrl-C does
 INTERRUPTED = "Interrupted. The same command resumes the session."
 
@@ -32,6 +28,10 @@ class Lab(LabSettings):
     protocol_folder: Path | None = None
     token: str | None = None
 
+    def showing(self, protocol_file: Path) -> Lab:
+        """A protocol's pictures lie beside it."""
+        return self.model_copy(update={"protocol_folder": protocol_file.parent})
+
     @property
     def stimuli(self) -> Stimuli:
         from decnef.link.stimuli import Stimuli
@@ -41,6 +41,10 @@ class Lab(LabSettings):
     @property
     def has_window(self) -> bool:
         return not (self.headless or self.external_display)
+
+    @property
+    def window_options(self) -> list[str]:
+        return ["--monitor", str(self.monitor)] + ["--windowed"] * self.windowed
 
 
 def study_of(given: Path | None, out: Path | None) -> Path | None:
@@ -69,25 +73,3 @@ def lab_for(study: Path | None, flags: Mapping[str, Any]) -> Lab:
     if values["watch"] is None:
         raise DecnefError("Give the scanner's export folder as --watch. A study remembers it.")
     return Lab(**values, present=snapshot(values["watch"]))
-
-
-@contextmanager
-def occupied(study: Path) -> Iterator[None]:
-    """Two visits at once would both take the next scan for their own."""
-    try:
-        held = FileLock(study / ROOM_LOCK).acquire(timeout=2)
-    except Timeout as error:
-        raise DecnefError(f"{study}: a visit is in progress. End it first.") from error
-    with held:
-        yield
-
-
-def is_locked(path: Path) -> bool:
-    """Whoever takes such a lock must be willing to wait a moment, as this takes it too."""
-    try:
-        with FileLock(path).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
-    except OSError:  # a study that may only be read
-        return False

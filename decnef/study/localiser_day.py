@@ -1,6 +1,5 @@
 """A localiser from first scan to decoder."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +9,10 @@ from decnef.records import RunStarted
 from decnef.session.session import Session, is_session
 from decnef.study.catalogue import Catalogue
 from decnef.study.departures import another
-from decnef.study.lab import Lab, occupied
+from decnef.study.lab import Lab
 from decnef.study.localiser_plan import LocaliserPlan, LocaliserRequest, plan_localiser
 from decnef.study.localiser_training import Trainer
+from decnef.study.locks import occupied
 from decnef.study.names import similar_id
 from decnef.study.opening import Opened, begin, journalled, unfinished
 from decnef.study.practice import VirtualOperator
@@ -29,7 +29,7 @@ def localiser_day(
 ) -> tuple[Path, Metrics | None]:
     """No metrics if interrupted. On a finished session without a decoder, only trains."""
     study, request = Study.open(home) if home else None, given.visit
-    with occupied(home) if home else nullcontext():
+    with occupied(home):
         plan = plan_localiser(given, study, lab)
         out, task, protocol, lab = plan.out, plan.task, plan.setup.protocol, plan.lab
         if is_session(out) and (session := _same(out, task)).is_finished:

@@ -17,7 +17,7 @@ from decnef.study.departures import require_same_protocol
 from decnef.study.lab import Lab
 from decnef.study.localiser_training import USUAL_MASK, MaskChoice
 from decnef.study.names import check_id, new_session_folder
-from decnef.study.practice import PRACTICE_TR_S, virtual_masks
+from decnef.study.practice import virtual_masks
 from decnef.study.request import Request
 from decnef.study.standing import Standing
 from decnef.study.study import Study
@@ -57,7 +57,7 @@ def plan_localiser(given: LocaliserRequest, study: Study | None, lab: Lab) -> Lo
         raise DecnefError("Give a new folder for the session as --out, or a --study.")
     assert not isinstance(request.protocol, Protocol)
     source = protocol_path(request.protocol)
-    lab = lab.model_copy(update={"protocol_folder": source.parent})
+    lab = lab.showing(source)
     protocol, tr_s = _timed(load_protocol(source), given.tr_s, lab)
     if is_session(out) and not request.resume:
         _check_unchanged(protocol, Session(out))
@@ -97,7 +97,7 @@ def _timed(protocol: Protocol, given_s: float | None, lab: Lab) -> tuple[Protoco
             "A localiser needs the TR to plan its runs. Give --tr, or set 'timing.tr_s' in the "
             "protocol."
         )
-    tr_s = PRACTICE_TR_S if tr_s is None else tr_s
+    tr_s = protocol.timing.assumed_tr_s if tr_s is None else tr_s
     return override(protocol, {"timing.tr_s": tr_s}), tr_s
 
 

@@ -30,10 +30,10 @@ from decnef.simulation.aim import Aim
 from decnef.simulation.emulator.player import play
 from decnef.simulation.participant import CLASSES, Participant, make_participant
 from decnef.simulation.session import roi_names
-from decnef.study.lab import Lab, is_locked
+from decnef.study.lab import Lab
+from decnef.study.locks import is_locked
 from decnef.training.saved import save_image
 
-PRACTICE_TR_S = 2.0
 _RETRY_S = 1.0
 
 
@@ -63,7 +63,7 @@ def virtual_participant(subject: str, tr_s: float) -> Participant:
 
 
 def virtual_masks(protocol: Protocol, folder: Path) -> tuple[Path, ...]:
-    mask, names = virtual_participant("", PRACTICE_TR_S).mask, roi_names(protocol)
+    mask, names = virtual_participant("", protocol.timing.assumed_tr_s).mask, roi_names(protocol)
     paths = tuple(folder / f"roi{number}.nii.gz" for number, _ in enumerate(names, 1))
     for path, places in zip(paths, np.array_split(np.argwhere(mask.data), len(names)), strict=True):
         data = np.zeros(mask.data.shape)

@@ -72,11 +72,8 @@ class Preflight(ABC):
         if not self.lab.has_window:
             raise Skipped("--headless" if self.lab.headless else "--external-display")
         hears = self.trigger_wait_s and not setup.protocol.triggers.serial_port
-        scan, options = (
-            HeardScan(),
-            ["--monitor", str(self.lab.monitor)] + ["--windowed"] * self.lab.windowed,
-        )
-        with probe_window(setup.protocol, stimuli, options, scan.hear):
+        scan = HeardScan()
+        with probe_window(setup.protocol, stimuli, self.lab.window_options, scan.hear):
             if hears:
                 self._listen(scan)
         return "the window opens and can draw the protocol's texts and pictures"

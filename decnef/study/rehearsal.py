@@ -9,7 +9,7 @@ from decnef.protocol.load import load_protocol, override
 from decnef.simulation.session import train_on
 from decnef.study.creating import new_study
 from decnef.study.lab import lab_for
-from decnef.study.practice import PRACTICE_TR_S, virtual_participant
+from decnef.study.practice import virtual_participant
 from decnef.study.request import Request
 from decnef.study.running import run_visit
 from decnef.study.settings import SETTINGS, LabSettings
@@ -41,7 +41,7 @@ def _prepare(study: Study, out: Path, speed: float) -> None:
     protocol, pictures = load_protocol(study.protocol_file), settings.localiser.pictures
     classes = settings.localiser.classes or protocol.training.classes
     classes = tuple(find_pictures(study.folder / pictures, classes)) if pictures else classes
-    participant = virtual_participant(SUBJECT, protocol.timing.tr_s or PRACTICE_TR_S)
+    participant = virtual_participant(SUBJECT, protocol.timing.assumed_tr_s)
     print("Training a virtual participant's decoder.", flush=True)
     with new_folder(out) as folder:
         practice = new_study(folder, str(study.protocol_file), lab)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from decnef.core.errors import DecnefError
-from decnef.protocol.load import bundled_names, protocol_path
+from decnef.protocol.load import is_bundled, protocol_path
 from decnef.protocol.schema import Protocol
 from decnef.session.session import Session
 from decnef.study.catalogue import assigned_in
@@ -65,11 +65,10 @@ def remember(study: Study, given: Request) -> None:
     elif not standing.participant.decoder:
         changes["decoder"] = _first_home(standing)
     if isinstance(name := given.protocol, str):
-        is_bundled, path = name.lower() in bundled_names(), protocol_path(name)
+        path = protocol_path(name)
+        own = name if is_bundled(name) else str(study.portable(path))
         is_studys = study.protocol_file and path.samefile(study.protocol_file)
-        changes["protocol"] = (
-            None if is_studys else name if is_bundled else str(study.portable(path))
-        )
+        changes["protocol"] = None if is_studys else own
     if given.yoke and not given.key and not study.key_file:
         is_here = not (yoke := study.portable(given.yoke)).is_absolute()
         donor = Session(given.yoke).header.subject
@@ -103,7 +102,7 @@ def _recalled(standing: Standing) -> Participant:
 def _protocol(standing: Standing) -> str | Protocol | None:
     study, own = standing.study, standing.participant.protocol
     if own:
-        return own if own.lower() in bundled_names() else str(study.folder / own)
+        return own if is_bundled(own) else str(study.folder / own)
     if study.protocol_file:
         return str(study.protocol_file)
     visits = [entry for entry in study.catalogue.listed() if not entry.is_localiser]

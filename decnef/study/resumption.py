@@ -4,7 +4,7 @@ from pathlib import Path
 
 from decnef.core.formats import CURRENT
 from decnef.protocol.days import for_day
-from decnef.protocol.load import bundled_names
+from decnef.protocol.load import DEFAULT, is_bundled
 from decnef.protocol.schema import Protocol
 from decnef.session.session import Session
 from decnef.session.setup import Setup, feedback_setup
@@ -36,11 +36,7 @@ def resumed(request: Request, out: Path, order: int) -> tuple[Setup, Protocol | 
         keys = stated.model_dump(exclude_unset=True, exclude={"name"})
         # A bundled protocol's own keys are decnef's, and an upgrade may have changed them.
         is_upgraded = header.format < CURRENT["session"] and now.name == header.protocol.name
-        if is_upgraded and _is_bundled(request.protocol):
+        if is_upgraded and is_bundled(str(request.protocol or DEFAULT)):
             keys = {"adaptation": {"rule": request.adapt}} if request.adapt else {}
         require_same_protocol(session, keys, now)
     return setup, stated if request.protocol else None
-
-
-def _is_bundled(protocol: str | Protocol | None) -> bool:
-    return protocol is None or (isinstance(protocol, str) and protocol.lower() in bundled_names())

@@ -1,7 +1,6 @@
 """A feedback visit from its request to its end."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 from decnef.core.errors import DecnefError
@@ -12,7 +11,8 @@ from decnef.room.task import FeedbackTask
 from decnef.session.session import Session
 from decnef.signals.decoder import Decoder
 from decnef.study.catalogue import Catalogue
-from decnef.study.lab import SESSIONS, Lab, occupied
+from decnef.study.lab import SESSIONS, Lab
+from decnef.study.locks import occupied
 from decnef.study.opening import open_visit
 from decnef.study.planning import Plan, plan_visit
 from decnef.study.remembering import completed, remember, remember_room
@@ -34,7 +34,7 @@ def planned(
 
 
 def protocol_file(plan: Plan, home: Path | None) -> Path:
-    """Its pictures lie beside it. One that was taken from an earlier session has no file."""
+    """One that was taken from an earlier session has none, so this may not exist."""
     given = plan.request.protocol
     return Path(home or "", PROTOCOL) if isinstance(given, Protocol) else protocol_path(given)
 
@@ -44,13 +44,13 @@ def run_visit(
 ) -> tuple[Path, bool]:
     """Returns the session's folder, and whether it is finished."""
     study = Study.open(home) if home else None
-    with occupied(home) if home else nullcontext():
+    with occupied(home):
         plan = planned(given, study)
         out, setup = plan.slot.out, plan.setup
         if given.resume and plan.slot.resumes and Session(out).is_finished:
             return out, True
         source = protocol_file(plan, home)
-        lab = lab.model_copy(update={"protocol_folder": source.parent})
+        lab = lab.showing(source)
         check_room(lab, setup.protocol, out)
         check_feedback_screens(lab, setup)
         task, watchers = FeedbackTask(setup, lab.stimuli), list[Watcher]()

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from decnef.records import Assigned
+from decnef.store.journal import JOURNAL
 from decnef.store.seal import Seal
-from decnef.study.catalogue import JOURNAL, Entry, assigned_in, public_records
+from decnef.study.catalogue import Entry, assigned_in, public_records
 from decnef.study.days import is_resumable, next_day
 from decnef.study.settings import Participant
 from decnef.study.study import Study

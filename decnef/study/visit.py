@@ -104,8 +104,7 @@ def conduct(
 
 def _window(session: Session, lab: Lab, link: socket.socket, access: Access) -> WindowProcess:
     host = "127.0.0.1" if lab.host == "0.0.0.0" else lab.host
-    options = ["--host", host, "--port", str(link.getsockname()[1]), "--monitor", str(lab.monitor)]
-    options += ["--windowed"] if lab.windowed else []
+    options = ["--host", host, "--port", str(link.getsockname()[1]), *lab.window_options]
     options += [f"--pictures={lab.pictures}"] if lab.pictures else []
     return WindowProcess(session.folder, options, access.token)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from decnef.core.errors import DecnefError
-from decnef.display.checks import check_task
 from decnef.link.stimuli import Stimuli
 from decnef.preprocessing.artefacts import what_stays_in
 from decnef.protocol.load import load_protocol
@@ -24,6 +23,7 @@ from decnef.study.preflight import Checks, Preflight, Skipped
 from decnef.study.request import Request, require_confirmed
 from decnef.study.running import planned, protocol_file
 from decnef.study.study import Study
+from decnef.study.visit import check_feedback_screens
 from decnef.training.saved import load_decoder
 
 
@@ -50,10 +50,9 @@ class FeedbackChecks(Preflight):
         }
 
     def _checked_stimuli(self) -> Stimuli:
-        setup, stimuli = self._setup, Stimuli(protocol_file(self._plan, self.home).parent)
-        targets = setup.signal.targets(setup.decoder)
-        check_task(setup.protocol, setup.tr_s, targets, stimuli, self.lab.has_window)
-        return stimuli
+        lab = self.lab.showing(protocol_file(self._plan, self.home))
+        check_feedback_screens(lab, self._setup)
+        return lab.stimuli
 
     @cached_property
     def _planned(self) -> Plan | DecnefError:

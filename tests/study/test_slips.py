@@ -337,3 +337,7 @@ def test_a_released_session_resumes_and_its_study_goes_on(tmp_path, monkeypatch,
     assert "day 3." in desk.say(again)
     assert desk.opened.setup.carried is not None
     assert json.loads((cut / "journal.jsonl").read_bytes().splitlines()[0])["format"] == 1
+
+
+def test_an_option_given_twice_is_refused_by_the_study_commands_too(desk):
+    assert "given twice" in desk.say("study new s --watch a --watch b", 2)
