@@ -91,6 +91,6 @@ class Volreg:
         points = columns(transform(reference.affine, np.indices(shape).reshape(3, -1).T))
         values = field.heptic(rough_pose, points)[0].reshape(shape)
         # 3dvolreg cannot leave out what today's slices miss, so the reference stands in there.
-        seen = field.linear(rough_pose, points)[1].reshape(shape) > -0.5
+        seen = field.at(rough_pose, points)[1].reshape(shape) > -0.5
         gain = values[seen].sum() / reference.data[seen].sum()
         return np.where(seen, values, gain * reference.data), rough_pose

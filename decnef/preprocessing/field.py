@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,10 +17,16 @@ def columns(points: Floats) -> Floats:
     return np.array(points.T, dtype=np.float32, order="C")
 
 
+# Binomial filters that go before halving an even and an odd number of voxels. Either leaves the
+# new grid centred on the old one, so that a file's voxel order cannot matter.
+_HALVING = np.array([1, 3, 3, 1], np.float32) / 8, np.array([1, 4, 6, 4, 1], np.float32) / 16
+_MIN_HALVED, _MIN_SPLINE = 32, 8  # voxels along an axis
+
+
 @lru_cache(maxsize=16)
-def _taps(sigma_mm: float, *voxel_mm: float) -> tuple[Floats, Floats, Floats]:
-    """For each axis, as many three-point filters in one as the finest axis needs."""
-    variance = (sigma_mm / np.array(voxel_mm)) ** 2
+def _taps(*variances: float) -> tuple[Floats, Floats, Floats]:
+    """For each axis, as many three-point filters in one as the largest variance needs."""
+    variance = np.array(variances)
     # The cap keeps a header that claims microscopic voxels from stalling the run.
     passes = min(ceil(1.95 * variance.max()), 200)
     sides = np.minimum(variance / (2 * passes), 0.25)
@@ -37,6 +44,8 @@ class Field:
     """float32, C order, indexed [k, j, i]."""
     to_voxels: Floats
     voxel_mm: Floats
+    rim: ClassVar[int] = 0
+    """How many of the outer voxels `at` cannot reach."""
 
     @classmethod
     def of(cls, image: Image) -> "Field":
@@ -44,21 +53,52 @@ class Field:
         array = np.array(image.data.T, dtype=np.float32, order="C")
         return cls(array, np.linalg.inv(affine), voxel_size_mm(affine))
 
-    def blurred(self, sigma_mm: float) -> "Field":
-        """Near-Gaussian smoothing."""
+    def blurred(self, sigma_mm: float, widest_mm: float = 0.0) -> "Field":
+        """Near-Gaussian smoothing. Voxels are merged in pairs as long as they fit `widest_mm`."""
         if min(self.array.shape[1:]) < 2:
             return self
-        array = np.empty_like(self.array)
-        kernels.blur(self.array, *_taps(sigma_mm, *self.voxel_mm.tolist()), array)
-        return Field(array, self.to_voxels, self.voxel_mm)
+        field, left_mm2 = self, [sigma_mm**2] * 3
+        while min(field.array.shape) >= _MIN_SPLINE:
+            sizes, counts = field.voxel_mm.tolist(), field.array.shape[::-1]
+            axes = [a for a in range(3) if 2 * sizes[a] < widest_mm and counts[a] >= _MIN_HALVED]
+            if not axes:
+                break
+            for axis in axes:
+                left_mm2[axis] -= (3 + counts[axis] % 2) / 4 * sizes[axis] ** 2
+            field = field._halved(axes)
+        array = np.empty_like(field.array)
+        variances = left_mm2 / field.voxel_mm**2 - field.rim / 3  # a spline smooths too
+        kernels.blur(field.array, *_taps(*variances.clip(min=1e-6).tolist()), array)
+        return type(field)(array, field.to_voxels, field.voxel_mm)
 
-    def linear(self, pose: Floats, points: Floats) -> tuple[Floats, Floats]:
-        """Values at `pose` applied to `points` (3, n), and their depth in the grid in voxels."""
+    def _halved(self, axes: list[int]) -> "Field":
+        counts, taps = list(self.array.shape[::-1]), [np.ones(1, np.float32)] * 3
+        to_voxels, voxel_mm = self.to_voxels.copy(), self.voxel_mm.copy()
+        for axis in axes:
+            is_odd = counts[axis] % 2
+            counts[axis], taps[axis] = counts[axis] // 2 + is_odd, _HALVING[is_odd]
+            to_voxels[axis, 3] -= 0.0 if is_odd else 0.5
+            to_voxels[axis] /= 2
+            voxel_mm[axis] *= 2
+        array = np.empty(counts[::-1], np.float32)
+        kernels.blur(self.array, taps[0], taps[1], taps[2], array)
+        return _Merged(array, to_voxels, voxel_mm)
+
+    def at(self, pose: Floats, points: Floats) -> tuple[Floats, Floats]:
+        """Values at `pose` applied to `points` (3, n), and how many voxels they lie within reach."""
         values, depth = np.empty((2, points.shape[1]), np.float32)
-        kernels.linear(self.array, self.to_voxels @ pose, points, values, depth)
+        kernel = kernels.spline if self.rim else kernels.linear
+        kernel(self.array, self.to_voxels @ pose, points, values, depth)
         return values, depth
 
     def heptic(self, pose: Floats, points: Floats) -> tuple[Floats, int]:
         """High-order values at `pose` applied to `points` (3, n), and how many lie outside."""
         values = np.empty(points.shape[1])
         return values, kernels.heptic(self.array, self.to_voxels @ pose, points, values)
+
+
+class _Merged(Field):
+    """Read by a B-spline, which blurs alike everywhere. On so coarse a grid, the uneven blur of
+    linear interpolation would pull a pose four times as far off."""
+
+    rim = 1

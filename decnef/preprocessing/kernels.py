@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from decnef.core.volume import Floats, Ints
-from decnef.preprocessing.vectors import STRETCH, TAPS, interpolate, weighted_sum
+from decnef.preprocessing.vectors import STRETCH, TAPS, copy_taps, heptic_value, spline_value, weighted_sum
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,21 +31,30 @@ def kernel(function: F) -> F:
 
 @kernel
 def blur(image: Floats, along_i: Floats, along_j: Floats, along_k: Floats, out: Floats) -> None:
-    """Convolve with an odd number of taps along each axis, mirroring the image at its edges."""
-    nk, nj, ni = image.shape
-    ri, rj, rk = along_i.size // 2, along_j.size // 2, along_k.size // 2
+    """Convolve along each axis, mirroring the image at its edges.
+
+    Along an axis on which `out` is shorter, it gets every second value.
+    """
+    (nk, nj, ni), (mk, mj, mi) = image.shape, out.shape
+    ri, rj, rk = (along_i.size - 1) // 2, (along_j.size - 1) // 2, (along_k.size - 1) // 2
     source, target = image.ravel(), out.ravel()
     plane, line = np.empty(nj * ni, np.float32), np.empty(ni + 2 * ri, np.float32)
     planes, rows, columns = _mirrored(nk, rk) * ni * nj, _mirrored(nj, rj) * ni, _mirrored(ni, ri)
     steps, start = np.arange(along_i.size), int(np.int64(0))  # a literal would compile anew
-    for k in range(nk):
-        _add_rows(source, planes, k, along_k, plane, start, nj * ni)
-        for j in range(nj):
-            _add_rows(plane, rows, j, along_j, line, ri, ni)
+    dense = np.empty(ni, np.float32)
+    for k in range(mk):
+        _add_rows(source, planes, k if mk == nk else 2 * k, along_k, plane, start, nj * ni)
+        for j in range(mj):
+            _add_rows(plane, rows, j if mj == nj else 2 * j, along_j, line, ri, ni)
             for edge in range(ri):
                 line[edge] = line[ri + columns[edge]]
                 line[ri + ni + edge] = line[ri + columns[ri + ni + edge]]
-            _add_rows(line, steps, start, along_i, target, (k * nj + j) * ni, ni)
+            if mi == ni:
+                _add_rows(line, steps, start, along_i, target, (k * mj + j) * mi, ni)
+                continue
+            _add_rows(line, steps, start, along_i, dense, start, 2 * mi - 1)
+            for i in range(mi):
+                out[k, j, i] = dense[2 * i]
 
 
 @kernel
@@ -71,16 +80,21 @@ def _add_rows(
 
 
 @kernel
-def linear(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth: Floats) -> None:
-    """Trilinear values, and each point's distance in voxels inside the outermost centres."""
+def _cells(
+    image: Floats, to_voxels: Floats, points: Floats, rim: int, depth: Floats
+) -> tuple[Ints, Floats]:
+    """Each point's cell and its place there, keeping `rim` voxels clear of the edges.
+
+    `depth` gets its distance in voxels inside those limits.
+    """
     nk, nj, ni = image.shape
-    flat, count = image.reshape(-1), points.shape[1]
+    count = points.shape[1]
     corner, fraction = np.zeros(count, np.uint32), np.empty((3, count), np.float32)
     depth[:] = np.inf
-    for axis, size, stride in ((0, ni, 1), (1, nj, ni), (2, nk, ni * nj)):
+    for axis, size, stride in ((0, ni - 2 * rim, 1), (1, nj - 2 * rim, ni), (2, nk - 2 * rim, ni * nj)):
         row, top, zero = to_voxels[axis], np.float32(size - 1), np.float32(0)
         mx, my, mz = np.float32(row[0]), np.float32(row[1]), np.float32(row[2])
-        offset, last_cell = np.float32(row[3]), np.int32(max(size - 2, 0))
+        offset, last_cell = np.float32(row[3] - rim), np.int32(max(size - 2, 0))
         for n in range(count):
             x = mx * points[0, n] + my * points[1, n] + mz * points[2, n] + offset
             depth[n] = min(depth[n], x, top - x)
@@ -88,8 +102,26 @@ def linear(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth:
             cell = min(np.int32(x), last_cell)
             fraction[axis, n] = x - np.float32(cell)
             corner[n] += np.uint32(cell * stride)
+    return corner, fraction
+
+
+@kernel
+def spline(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth: Floats) -> None:
+    """Cubic B-spline values, of an image with at least four voxels along each axis."""
+    flat, (_, nj, ni) = image.reshape(-1), image.shape
+    corner, fraction = _cells(image, to_voxels, points, int(np.int64(1)), depth)
+    for n in range(out.size):
+        at = fraction[0, n], fraction[1, n], fraction[2, n]
+        out[n] = spline_value(flat, corner[n], ni, ni * nj, at)
+
+
+@kernel
+def linear(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth: Floats) -> None:
+    """Trilinear values."""
+    flat, (nk, nj, ni) = image.reshape(-1), image.shape
+    corner, fraction = _cells(image, to_voxels, points, int(np.int64(0)), depth)
     di, dj, dk = np.uint32(ni > 1), np.uint32(ni * (nj > 1)), np.uint32(ni * nj * (nk > 1))
-    for n in range(count):
+    for n in range(out.size):
         at, u, v, w = corner[n], fraction[0, n], fraction[1, n], fraction[2, n]
         a = flat[at] + u * (flat[at + di] - flat[at])
         b = flat[at + dj] + u * (flat[at + dj + di] - flat[at + dj])
@@ -103,32 +135,32 @@ def linear(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth:
 def heptic(image: Floats, to_voxels: Floats, points: Floats, out: Floats) -> int:
     """Seventh-order Lagrange values, repeating the edges. Returns how many points lie outside."""
     nk, nj, ni = image.shape
-    flat, outside = image.reshape(-1), 0
-    fractions, firsts = np.empty(3, np.float32), np.empty(3, np.int64)
-    rows, planes = np.empty(TAPS, np.int64), np.empty(TAPS, np.int64)
-    cube, steps = np.empty(TAPS**3, np.float32), np.arange(TAPS)
-    cube_rows, cube_planes = steps * TAPS, steps * TAPS**2
-    for n in range(points.shape[1]):
-        inside = True
-        for axis, size in ((0, ni), (1, nj), (2, nk)):
-            x = to_voxels[axis, 3]
-            for column in range(3):
-                x += to_voxels[axis, column] * points[column, n]
-            inside &= -0.5 <= x <= size - 0.5
+    flat, count = image.reshape(-1), points.shape[1]
+    firsts, fractions = np.empty((3, count), np.int32), np.empty((3, count), np.float32)
+    inside = np.ones(count, np.bool_)
+    for axis, size in ((0, ni), (1, nj), (2, nk)):
+        mx, my, mz, offset = to_voxels[axis]
+        for n in range(count):
+            x = mx * points[0, n] + my * points[1, n] + mz * points[2, n] + offset
+            inside[n] &= (x >= -0.5) & (x <= size - 0.5)
             x = min(x, size - 1.0) if x > 0 else 0.0
-            firsts[axis], fractions[axis] = int(x) - (TAPS // 2 - 1), x - int(x)
-        outside += not inside
-        for tap in range(TAPS):
-            rows[tap] = min(max(firsts[1] + tap, 0), nj - 1) * ni
-            planes[tap] = min(max(firsts[2] + tap, 0), nk - 1) * ni * nj
-        if 0 <= firsts[0] <= ni - TAPS:
-            out[n] = interpolate(flat, firsts[0], rows, planes, fractions)
+            firsts[axis, n], fractions[axis, n] = np.int32(x) - (TAPS // 2 - 1), x - np.int32(x)
+    cube = np.empty(TAPS**3, np.float32)
+    for n in range(count):
+        i, j, k = firsts[0, n], firsts[1, n], firsts[2, n]
+        at = fractions[0, n], fractions[1, n], fractions[2, n]
+        if 0 <= i <= ni - TAPS and 0 <= j <= nj - TAPS and 0 <= k <= nk - TAPS:
+            out[n] = heptic_value(flat, (k * nj + j) * ni + i, ni, ni * nj, at)
             continue
-        for at in range(TAPS**3):
-            i = min(max(firsts[0] + at % TAPS, 0), ni - 1)
-            cube[at] = flat[planes[at // TAPS**2] + rows[at // TAPS % TAPS] + i]
-        out[n] = interpolate(cube, 0, cube_rows, cube_planes, fractions)
-    return outside
+        for row in range(TAPS**2):
+            start = min(max(k + row // TAPS, 0), nk - 1) * nj + min(max(j + row % TAPS, 0), nj - 1)
+            if 0 <= i <= ni - TAPS:
+                copy_taps(flat, start * ni + i, cube, row * TAPS)
+                continue
+            for tap in range(TAPS):
+                cube[row * TAPS + tap] = flat[start * ni + min(max(i + tap, 0), ni - 1)]
+        out[n] = heptic_value(cube, 0, TAPS, TAPS**2, at)
+    return count - int(inside.sum())
 
 
 @kernel

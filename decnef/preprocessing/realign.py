@@ -46,14 +46,13 @@ class Fit:
 class Template:
     """The reference at one level of smoothing, with all that does not depend on the volume."""
 
-    def __init__(self, reference: Image, centre_mm: Floats, level: Level) -> None:
-        self._level, self._centre_mm = level, centre_mm
-        smooth = Field.of(reference).blurred(level.sigma_mm)
-        points = _informative_points(
-            _worth(reference, smooth, level), reference.affine, level.points
-        )
+    def __init__(self, reference: Image, centre_mm: Floats, level: Level, grid_mm: float) -> None:
+        self._level, self._centre_mm, self._grid_mm = level, centre_mm, grid_mm
+        smooth = self.smooth(Field.of(reference))
+        blank = self.smooth(Field.of(Image(reference.data == 0, reference.affine)))
+        points = _informative_points(smooth, _worth(smooth, blank), level.points)
         self._points = columns(points)
-        values, _ = smooth.linear(np.eye(4), self._points)
+        values, _ = smooth.at(np.eye(4), self._points)
         gradient = _gradient(smooth, self._points)
         arm = points - centre_mm
         # Six columns of motion; then a gain and its slopes, since the coil stays as the head moves.
@@ -62,7 +61,7 @@ class Template:
         self._leverage = (self._basis[:3] ** 2).sum(axis=0)
 
     def smooth(self, volume: Field) -> Field:
-        return volume.blurred(self._level.sigma_mm)
+        return volume.blurred(self._level.sigma_mm, self._grid_mm)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def fit(self, smooth: Field, pose: Floats) -> Fit | None:
@@ -70,7 +69,7 @@ class Template:
         size = len(self._basis)
         hessian, slope, gain = np.empty((size, size)), np.empty(size), np.zeros(size - 6)
         for count in range(self._level.max_steps):
-            values, depth = smooth.linear(pose, self._points)
+            values, depth = smooth.at(pose, self._points)
             # Outer slices are spoilt by the tissue that moves in and out of the slab.
             weights = np.clip(depth - 0.5, 0, 1)
             if weights.sum() <= MIN_OVERLAP * len(weights):
@@ -100,10 +99,10 @@ class Template:
 class Realigner:
     """Finds the pose that takes a point of the reference to its place in a volume."""
 
-    def __init__(self, reference: Image) -> None:
+    def __init__(self, reference: Image, grid_mm: float) -> None:
         self.centre_mm = _centre_mm(Field.of(reference))
-        self._coarse = Template(reference, self.centre_mm, COARSE)
-        self._fine = Template(reference, self.centre_mm, FINE)
+        self._coarse = Template(reference, self.centre_mm, COARSE, grid_mm)
+        self._fine = Template(reference, self.centre_mm, FINE, grid_mm)
 
     def track(self, volume: Field, pose: Floats) -> Floats | None:
         """From a pose that is within a few millimetres."""
@@ -129,13 +128,12 @@ def _centre_mm(field: Field) -> Floats:
     return transform(np.linalg.inv(field.to_voxels), centre[::-1])
 
 
-def _worth(reference: Image, smooth: Field, level: Level) -> Floats:
+def _worth(smooth: Field, blank: Field) -> Floats:
     """How much each voxel [k, j, i] tells of the pose: the root of its gradient's length."""
     slopes = np.gradient(smooth.array, *smooth.voxel_mm[::-1].tolist())
     steepness = np.sqrt(sum(slope**2 for slope in slopes))
     # The rim of a skull-stripped or padded reference is an edge that volumes do not have.
     # It is left out, unless the rest is as plain as a phantom.
-    blank = Field.of(Image(reference.data == 0, reference.affine)).blurred(level.sigma_mm)
     clear = blank.array < BLANK_SHARE
     signal = smooth.array[clear].sum()
     if signal > 0.1 * smooth.array.sum() and steepness[clear].sum() > MIN_TEXTURE_PER_MM * signal:
@@ -144,25 +142,26 @@ def _worth(reference: Image, smooth: Field, level: Level) -> Floats:
     return worth
 
 
-def _informative_points(worth: Floats, affine: Floats, count: int) -> Floats:
+def _informative_points(smooth: Field, worth: Floats, count: int) -> Floats:
     """World points (count, 3), drawn in proportion to `worth` from all but the outer voxels.
 
     They lie off the grid, so that interpolation blurs every pose alike and favours none.
     """
-    strength = worth[1:-1, 1:-1, 1:-1]
+    rim = 1 + smooth.rim
+    strength = worth[rim:-rim, rim:-rim, rim:-rim]
     running = np.cumsum(strength, dtype=np.float64)
     chosen = np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
-    voxels = np.column_stack(np.unravel_index(chosen, strength.shape)[::-1]) + 1
+    voxels = np.column_stack(np.unravel_index(chosen, strength.shape)[::-1]) + rim
     # Roberts' sequence fills the cube evenly, and is the same in every numpy version.
     jitter = np.outer(np.arange(count), 1.2207440846 ** -np.arange(1.0, 4.0)) % 1 - 0.5
-    return transform(affine, voxels + jitter)
+    return transform(np.linalg.inv(smooth.to_voxels), voxels + jitter)
 
 
 def _gradient(field: Field, points: Floats) -> Floats:
     """Per millimetre along the world's axes, (n, 3)."""
     reach_mm = field.voxel_mm.min() / 2
     ahead, behind = (
-        np.column_stack([field.linear(pose_from_motion(way), points)[0] for way in ways])
+        np.column_stack([field.at(pose_from_motion(way), points)[0] for way in ways])
         for ways in (reach_mm * np.eye(3, 6), -reach_mm * np.eye(3, 6))
     )
     gradient: Floats = (ahead - behind) / (2 * reach_mm)

@@ -67,8 +67,11 @@ class Sampler:
         self._reference = Image(finite(reference.data), reference.affine)
         self._filter = RoiFilter(reference, np.asarray(roi, np.intp).reshape(-1, 3), settings)
         roi = self._filter.voxels
-        self._roi_points = columns(transform(reference.affine, roi))
         self._roi_index = np.ravel_multi_index(tuple(roi.T), reference.data.shape, order="F")
+        # Interpolating in the order of memory is twice as fast.
+        order = np.argsort(self._roi_index, kind="stable")
+        self._roi_points = columns(transform(reference.affine, roi[order]))
+        self._roi_rank = np.argsort(order)
 
         realigning = settings.realignment != "off" and can_realign(reference)
         upright = canonical(self._reference) if realigning else self._reference
@@ -78,7 +81,7 @@ class Sampler:
             tuple(self._probes.voxels.T), upright.data.shape, order="F"
         )
         self.brain = BrainMean(upright, self._probes, self._roi_points.T)
-        self._realigner = Realigner(upright) if realigning else None
+        self._realigner = Realigner(upright, settings.realignment_grid_mm) if realigning else None
         self._afni = None
         if realigning and settings.realignment == "afni":
             from decnef.preprocessing.afni import Volreg
@@ -143,6 +146,7 @@ class Sampler:
                 return self._unplaced("alignment")
             pose, values = resliced[0], resliced[1].heptic(np.eye(4), self._roi_points)[0]
 
+        values = values.take(self._roi_rank)
         too_far_out = outside > self._settings.max_roi_outside * len(values)
         rejection: Rejection | None = "field_of_view" if too_far_out else self._spike(head, values)
         framewise_mm = None
@@ -159,7 +163,7 @@ class Sampler:
         if data.ndim != 3 or data.dtype.kind not in "iuf" or not data.any():
             return None
         # The comparison fails for NaN, and for sizes whose sums would overflow.
-        if data.dtype.kind != "f" or np.abs(data).max() < 1e30:
+        if data.dtype.kind != "f" or -1e30 < data.min() <= data.max() < 1e30:
             return volume
         sound = np.abs(data) < 1e30
         if data.size - np.count_nonzero(sound) > self._masked_voxels:
@@ -175,7 +179,7 @@ class Sampler:
         for pose in self._candidates(field):
             if pose is None:
                 continue
-            values, depth = field.linear(pose, self._probe_points)
+            values, depth = field.at(pose, self._probe_points)
             seen = depth > -0.01
             head = likeness(values[seen].astype(np.float64), self._probes.values[seen])
             if best is None or head.match > best[1].match:

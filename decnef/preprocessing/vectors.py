@@ -1,4 +1,4 @@
-"""Two loops that numba does not vectorise, spelt out as LLVM's portable vector instructions.
+"""Loops that numba does not vectorise, spelt out as LLVM's portable vector instructions.
 
 Only `kernels` calls these, and it is what keeps every index within its array.
 """
@@ -26,7 +26,9 @@ def _lagrange(node: int) -> Any:
     return polyfromroots(others) / np.prod(nodes[node] - others)
 
 
-_POWERS = np.transpose([_lagrange(node) for node in range(TAPS)])
+# The taps' weights, a row for each power of the fraction.
+_HEPTIC = np.transpose([_lagrange(node) for node in range(TAPS)])
+_B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
 class _Code:
@@ -41,8 +43,10 @@ class _Code:
         }
 
     def item(self, array: int, index: Any) -> Any:
-        index = ir.IntType(64)(index) if isinstance(index, int) else index
         return self.builder.load(self.builder.gep(self.arrays[array].data, [index]))
+
+    def step(self, start: Any, stride: Any, count: int) -> Any:
+        return self.builder.add(start, self.builder.mul(stride, ir.IntType(64)(count)))
 
     def address(self, array: int, index: Any) -> Any:
         start = self.builder.gep(self.arrays[array].data, [index])
@@ -65,34 +69,52 @@ class _Code:
         return product if total is None else self.builder.fadd(total, product, flags=["contract"])
 
 
-@_intrinsic
-def interpolate(_: Any, flat: Any, first: Any, rows: Any, planes: Any, fractions: Any) -> Any:
-    """Seventh-order interpolation in the cube `flat[planes[k] + rows[j] + first + i]`."""
+def _interpolator(powers: Any) -> Any:
+    """Takes `flat, first, row, plane` and three fractions, for the cube of values at
+    `flat[first + k × plane + j × row + i]`."""
+    taps = len(powers)
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        code = _Code(context, builder, signature, arguments, TAPS)
+        code = _Code(context, builder, signature, arguments, taps)
 
-        def weights(axis: int) -> Any:
-            fraction, found = code.spread(code.item(4, axis)), code.vector(_POWERS[-1].tolist())
-            for power in _POWERS[-2::-1]:
+        def weights(value: Any) -> Any:
+            fraction, found = code.spread(value), code.vector(powers[-1].tolist())
+            for power in powers[-2::-1]:
                 found = code.add_product(code.vector(power.tolist()), found, fraction)
             return found
 
-        along_i, along_j, along_k = map(weights, range(3))
+        along_i, along_j, along_k = (weights(builder.extract_value(arguments[4], n)) for n in range(3))
         total = None
-        for k in range(TAPS):
-            start, plane = builder.add(code.item(3, k), arguments[1]), None
-            for j in range(TAPS):
-                row = code.load(0, builder.add(start, code.item(2, j)))
+        for k in range(taps):
+            start, plane = code.step(arguments[1], arguments[3], k), None
+            for j in range(taps):
+                row = code.load(0, code.step(start, arguments[2], j))
                 plane = code.add_product(plane, row, code.spread(code.lane(along_j, j)))
             total = code.add_product(total, plane, code.spread(code.lane(along_k, k)))
         total = builder.fmul(total, along_i)
-        lanes = [code.lane(total, lane) for lane in range(TAPS)]
+        lanes = [code.lane(total, lane) for lane in range(taps)]
         while len(lanes) > 1:
             lanes = list(map(builder.fadd, lanes[::2], lanes[1::2]))
         return lanes[0]
 
-    return types.float32(flat, types.int64, rows, planes, fractions), write
+    def typed(_: Any, flat: Any, first: Any, row: Any, plane: Any, fractions: Any) -> Any:
+        return types.float32(flat, *[types.int64] * 3, types.UniTuple(types.float32, 3)), write
+
+    return _intrinsic(typed)
+
+
+heptic_value, spline_value = _interpolator(_HEPTIC), _interpolator(_B_SPLINE)
+
+
+@_intrinsic
+def copy_taps(_: Any, source: Any, at: Any, out: Any, to: Any) -> Any:
+    """`out[to + n] = source[at + n]`, for n below `TAPS`."""
+
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        code = _Code(context, builder, signature, arguments, TAPS)
+        builder.store(code.load(0, arguments[1]), code.address(2, arguments[3]), align=4)
+
+    return types.void(source, types.int64, out, types.int64), write
 
 
 @_intrinsic

@@ -33,6 +33,9 @@ class Preprocessing(Section):
 
     realignment: Literal["builtin", "afni", "off"] = "builtin"
     """`afni` calls 3dvolreg through nipype. Thin or featureless images are never realigned."""
+    realignment_grid_mm: Annotated[float, Field(ge=0, le=5)] = 4.5
+    """To find the head's pose, finer voxels are merged in pairs below this size, which is faster.
+    The ROI is always read from the voxels as scanned."""
     max_displacement_mm: Annotated[float, Field(gt=0)] = 0.5
     """Framewise displacement (50 mm radius) above which a volume is rejected as `motion`."""
     max_signal_change: Annotated[float, Field(gt=0)] = 0.1

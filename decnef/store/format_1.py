@@ -13,6 +13,7 @@ from decnef.protocol.schema import Protocol
 _SETTINGS: dict[str, Any] = {
     "signal.kind": "decoder",
     "preprocessing.remove_artefacts": False,
+    "preprocessing.realignment_grid_mm": 0.0,
     "normalisation.constants": {
         **dict(tail_s=8.0, over_s=32.0, peak_lag_s=6.0, linger_s=3.0, undershoot=0.2),
         **dict(usual_lead_s=1.0, other_leads_s=(-3.0, -1.0, 3.0, 5.0, 7.0)),

@@ -16,7 +16,7 @@ seeds = st.integers(0, 1000)
 def test_linear_values_match_scipy_inside_and_outside_any_grid(shape, seed):
     rng = np.random.default_rng(seed)
     data, points = rng.normal(size=shape), rng.uniform(-3, 12, (50, 3))
-    values, depth = Field.of(Image(data, np.eye(4))).linear(np.eye(4), columns(points))
+    values, depth = Field.of(Image(data, np.eye(4))).at(np.eye(4), columns(points))
     expected = ndimage.map_coordinates(data, points.T, order=1, mode="nearest")
     np.testing.assert_allclose(values, expected, atol=1e-4)
     edge = np.minimum(points, np.subtract(shape, 1) - points).min(axis=1)
@@ -41,7 +41,7 @@ def test_heptic_values_are_exact_for_polynomials_of_degree_seven(seed):
 def test_wild_coordinates_stay_inside_the_array():
     field = Field.of(Image(np.full((4, 5, 6), 7), np.eye(4)))
     points = columns(np.array([[np.nan, 0, 0], [np.inf, 1, 1], [-1e30, 1e30, 2]]))
-    np.testing.assert_allclose(field.linear(np.eye(4), points)[0], 7)
+    np.testing.assert_allclose(field.at(np.eye(4), points)[0], 7)
     values, outside = field.heptic(np.eye(4), points)
     np.testing.assert_allclose(values, 7)
     assert outside == 3
