@@ -36,6 +36,12 @@ def _taps(*variances: float) -> tuple[Floats, Floats, Floats]:
     return i.astype(np.float32), j.astype(np.float32), k.astype(np.float32)
 
 
+@lru_cache(maxsize=4)
+def _grid(*affine: float) -> tuple[Floats, Floats]:
+    matrix = np.array(affine, float).reshape(4, 4)
+    return np.linalg.inv(matrix), voxel_size_mm(matrix)
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """Every image takes this one form, so each kernel is compiled exactly once."""
@@ -49,9 +55,8 @@ class Field:
 
     @classmethod
     def of(cls, image: Image) -> "Field":
-        affine = np.asarray(image.affine, dtype=np.float64)
         array = np.array(image.data.T, dtype=np.float32, order="C")
-        return cls(array, np.linalg.inv(affine), voxel_size_mm(affine))
+        return cls(array, *_grid(*image.affine.ravel().tolist()))
 
     def blurred(self, sigma_mm: float, widest_mm: float = 0.0) -> "Field":
         """Near-Gaussian smoothing. Voxels are merged in pairs as long as they fit `widest_mm`."""
@@ -67,12 +72,15 @@ class Field:
                 left_mm2[axis] -= (3 + counts[axis] % 2) / 4 * sizes[axis] ** 2
             field = field._halved(axes)
         array = np.empty_like(field.array)
-        variances = left_mm2 / field.voxel_mm**2 - field.rim / 3  # a spline smooths too
-        kernels.blur(field.array, *_taps(*variances.clip(min=1e-6).tolist()), array)
+        own = field.rim / 3  # the variance by which a spline smooths
+        pairs = zip(left_mm2, field.voxel_mm.tolist(), strict=True)
+        variances = [max(left / size**2 - own, 1e-6) for left, size in pairs]
+        kernels.blur(field.array, *_taps(*variances), array)
         return type(field)(array, field.to_voxels, field.voxel_mm)
 
     def _halved(self, axes: list[int]) -> "Field":
-        counts, taps = list(self.array.shape[::-1]), [np.ones(1, np.float32)] * 3
+        counts = list(self.array.shape[::-1])
+        taps: list[Floats] = [np.ones(1, np.float32)] * 3
         to_voxels, voxel_mm = self.to_voxels.copy(), self.voxel_mm.copy()
         for axis in axes:
             is_odd = counts[axis] % 2
@@ -85,10 +93,9 @@ class Field:
         return _Merged(array, to_voxels, voxel_mm)
 
     def at(self, pose: Floats, points: Floats) -> tuple[Floats, Floats]:
-        """Values at `pose` applied to `points` (3, n), and how many voxels they lie within reach."""
+        """Values at `pose` applied to `points` (3, n), and their depth in the grid in voxels."""
         values, depth = np.empty((2, points.shape[1]), np.float32)
-        kernel = kernels.spline if self.rim else kernels.linear
-        kernel(self.array, self.to_voxels @ pose, points, values, depth)
+        kernels.values_at(self.array, self.to_voxels @ pose, points, self.rim, values, depth)
         return values, depth
 
     def heptic(self, pose: Floats, points: Floats) -> tuple[Floats, int]:

@@ -11,9 +11,17 @@ import numpy as np
 from numba import njit
 
 from decnef.core.volume import Floats, Ints
-from decnef.preprocessing.vectors import STRETCH, TAPS, copy_taps, heptic_value, spline_value, weighted_sum
+from decnef.preprocessing.vectors import (
+    STRETCH,
+    TAPS,
+    copy_taps,
+    heptic_value,
+    spline_value,
+    weighted_sum,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
+_BLOCK = 512  # points whose basis fits the fastest cache
 
 
 def kernel(function: F) -> F:
@@ -80,18 +88,19 @@ def _add_rows(
 
 
 @kernel
-def _cells(
-    image: Floats, to_voxels: Floats, points: Floats, rim: int, depth: Floats
-) -> tuple[Ints, Floats]:
-    """Each point's cell and its place there, keeping `rim` voxels clear of the edges.
+def values_at(
+    image: Floats, to_voxels: Floats, points: Floats, rim: int, out: Floats, depth: Floats
+) -> None:
+    """Trilinear values; or with a `rim` of 1, a cubic B-spline's, for four voxels or more an axis.
 
-    `depth` gets its distance in voxels inside those limits.
+    `depth` gets each point's distance in voxels inside the outermost centres that are not rim.
     """
     nk, nj, ni = image.shape
-    count = points.shape[1]
+    flat, count = image.reshape(-1), points.shape[1]
     corner, fraction = np.zeros(count, np.uint32), np.empty((3, count), np.float32)
     depth[:] = np.inf
-    for axis, size, stride in ((0, ni - 2 * rim, 1), (1, nj - 2 * rim, ni), (2, nk - 2 * rim, ni * nj)):
+    for axis, voxels, stride in ((0, ni, 1), (1, nj, ni), (2, nk, ni * nj)):
+        size = voxels - 2 * rim
         row, top, zero = to_voxels[axis], np.float32(size - 1), np.float32(0)
         mx, my, mz = np.float32(row[0]), np.float32(row[1]), np.float32(row[2])
         offset, last_cell = np.float32(row[3] - rim), np.int32(max(size - 2, 0))
@@ -102,26 +111,13 @@ def _cells(
             cell = min(np.int32(x), last_cell)
             fraction[axis, n] = x - np.float32(cell)
             corner[n] += np.uint32(cell * stride)
-    return corner, fraction
-
-
-@kernel
-def spline(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth: Floats) -> None:
-    """Cubic B-spline values, of an image with at least four voxels along each axis."""
-    flat, (_, nj, ni) = image.reshape(-1), image.shape
-    corner, fraction = _cells(image, to_voxels, points, int(np.int64(1)), depth)
-    for n in range(out.size):
-        at = fraction[0, n], fraction[1, n], fraction[2, n]
-        out[n] = spline_value(flat, corner[n], ni, ni * nj, at)
-
-
-@kernel
-def linear(image: Floats, to_voxels: Floats, points: Floats, out: Floats, depth: Floats) -> None:
-    """Trilinear values."""
-    flat, (nk, nj, ni) = image.reshape(-1), image.shape
-    corner, fraction = _cells(image, to_voxels, points, int(np.int64(0)), depth)
+    if rim:
+        for n in range(count):
+            place = fraction[0, n], fraction[1, n], fraction[2, n]
+            out[n] = spline_value(flat, corner[n], ni, ni * nj, place)
+        return
     di, dj, dk = np.uint32(ni > 1), np.uint32(ni * (nj > 1)), np.uint32(ni * nj * (nk > 1))
-    for n in range(out.size):
+    for n in range(count):
         at, u, v, w = corner[n], fraction[0, n], fraction[1, n], fraction[2, n]
         a = flat[at] + u * (flat[at + di] - flat[at])
         b = flat[at + dj] + u * (flat[at + dj + di] - flat[at + dj])
@@ -160,7 +156,17 @@ def heptic(image: Floats, to_voxels: Floats, points: Floats, out: Floats) -> int
             for tap in range(TAPS):
                 cube[row * TAPS + tap] = flat[start * ni + min(max(i + tap, 0), ni - 1)]
         out[n] = heptic_value(cube, 0, TAPS, TAPS**2, at)
-    return count - int(inside.sum())
+    return int(count - inside.sum())
+
+
+@kernel
+def fade_at_edges(depth: Floats) -> float:
+    """Turn depths into weights, and return their sum."""
+    total = np.float32(0)
+    for n in range(depth.size):
+        depth[n] = min(max(depth[n] - np.float32(0.5), np.float32(0)), np.float32(1))
+        total += depth[n]
+    return float(total)
 
 
 @kernel
@@ -184,23 +190,22 @@ def normal_equations(
     basis: Floats, residual: Floats, weights: Floats, scale: float, hessian: Floats, slope: Floats
 ) -> None:
     """Fill `hessian` (p, p) and `slope` (p,) for a weighted fit of `residual` by `basis` (p, n)."""
-    weighted, one, inverse = (
-        np.empty(residual.size, np.float32),
-        np.float32(1),
-        np.float32(1 / scale),
-    )
+    one, inverse = np.float32(1), np.float32(1 / scale)
     # Geman–McClure weights: activation and artefacts must not pull the pose.
     for n in range(residual.size):
         damping = one + (residual[n] * inverse) * (residual[n] * inverse)
         weights[n] /= damping * damping
-    for a in range(basis.shape[0]):
-        total = np.float32(0)
-        for n in range(residual.size):
-            weighted[n] = weights[n] * basis[a, n]
-            total += weighted[n] * residual[n]
-        slope[a] = total
-        for b in range(a + 1):
-            total = np.float32(0)
-            for n in range(residual.size):
-                total += weighted[n] * basis[b, n]
-            hessian[a, b] = hessian[b, a] = total
+    hessian[:], slope[:], weighted = 0, 0, np.empty(_BLOCK, np.float32)
+    for start in range(0, residual.size, _BLOCK):
+        own, left = weights[start : start + _BLOCK], residual[start : start + _BLOCK]
+        for a in range(basis.shape[0]):
+            row, total = basis[a, start : start + _BLOCK], np.float32(0)
+            for n in range(own.size):
+                weighted[n] = own[n] * row[n]
+                total += weighted[n] * left[n]
+            slope[a] += total
+            for b in range(a + 1):
+                row, total = basis[b, start : start + _BLOCK], np.float32(0)
+                for n in range(own.size):
+                    total += weighted[n] * row[n]
+                hessian[a, b] = hessian[b, a] = hessian[a, b] + total

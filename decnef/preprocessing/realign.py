@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import product
+from math import isfinite
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from decnef.core.volume import Floats, Image
 from decnef.preprocessing import kernels
@@ -69,10 +71,9 @@ class Template:
         size = len(self._basis)
         hessian, slope, gain = np.empty((size, size)), np.empty(size), np.zeros(size - 6)
         for count in range(self._level.max_steps):
-            values, depth = smooth.at(pose, self._points)
+            values, weights = smooth.at(pose, self._points)
             # Outer slices are spoilt by the tissue that moves in and out of the slab.
-            weights = np.clip(depth - 0.5, 0, 1)
-            if weights.sum() <= MIN_OVERLAP * len(weights):
+            if not kernels.fade_at_edges(weights) > MIN_OVERLAP * len(weights):
                 return None
             if count == 0:
                 gain[0] = (weights @ values) / (weights @ self._basis[6])
@@ -82,12 +83,9 @@ class Template:
             misfit = kernels.residuals(values, self._basis, gain, self._leverage, weights, residual)
             scale = OUTLIER_SCALE * misfit + 1e-6
             kernels.normal_equations(self._basis, residual, weights, scale, hessian, slope)
-            try:
-                step = np.linalg.solve(hessian, slope)
-            except np.linalg.LinAlgError:
-                return None
+            *_, step, is_singular = dgesv(hessian, slope)
             moved_mm = displacement_mm(step[:6])
-            if not np.isfinite(moved_mm):
+            if is_singular or not isfinite(moved_mm):
                 return None
             gain += gain[0] * step[6:]
             pose = pose @ pose_from_motion(-step[:6], self._centre_mm)

@@ -83,7 +83,9 @@ def _interpolator(powers: Any) -> Any:
                 found = code.add_product(code.vector(power.tolist()), found, fraction)
             return found
 
-        along_i, along_j, along_k = (weights(builder.extract_value(arguments[4], n)) for n in range(3))
+        along_i, along_j, along_k = (
+            weights(builder.extract_value(arguments[4], n)) for n in range(3)
+        )
         total = None
         for k in range(taps):
             start, plane = code.step(arguments[1], arguments[3], k), None

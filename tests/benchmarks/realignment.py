@@ -1,24 +1,17 @@
-"""Realignment's accuracy and time per volume, beside AFNI's 3dvolreg on the same volumes.
+"""Realignment's accuracy, beside AFNI's 3dvolreg on the same volumes.
 
 python -m tests.benchmarks.realignment
 """
 
-import subprocess
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
-import nibabel
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from decnef.core.volume import Image, Volume
 from decnef.preprocessing.roi import place_mask
 from decnef.preprocessing.sampler import Sampler
 from decnef.protocol.preprocessing import Preprocessing
 from tests.preprocessing import heads
-from tests.support import program
 
 VOLUMES = 30
 SETTINGS = Preprocessing()
@@ -68,40 +61,23 @@ def later_day(reference, roi):
     show("run 3 moved by 20 mm and 15° onto another grid", errors)
 
 
-def elapsed_ms(function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return (time.perf_counter() - start) * 1000
-
-
-def program_ms(folder, name, *arguments):
-    command = [program(name), *arguments]
-    return elapsed_ms(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-
-
-def speed(label, series, roi):
-    sampler = Sampler(series[0], roi, SETTINGS)
-    ours = [elapsed_ms(sampler.measure, volume) for volume in series]
-    with tempfile.TemporaryDirectory() as folder:
-        stack = np.stack([volume.data for volume in series], axis=-1)
-        nibabel.Nifti1Image(stack, series[0].affine).to_filename(Path(folder) / "in.nii")
-        theirs = program_ms(folder, "3dvolreg", "-heptic", "-prefix", "out.nii", "in.nii")
-    theirs /= len(series)
-    print(
-        f"{label}: {np.median(ours):.2f} ms (first {ours[0]:.2f}, 99th percentile "
-        f"{np.percentile(ours, 99):.2f}); 3dvolreg {theirs:.1f} ms; {theirs / np.median(ours):.0f}×"
-    )
-
-
-def large(series):
-    """The volumes on a 104×104×72 grid of 2 mm, with 20,000 voxels at the back of the brain."""
-    grid = heads.new_grid(series[0], np.random.default_rng(3), (104, 104, 72), (2, 2, 2), 0)
-    fine = [heads.moved(volume, np.eye(4), grid, mode="constant") for volume in series]
-    fine = [Volume(v.data.astype(np.int16, order="F"), v.affine, i) for i, v in enumerate(fine)]
-    brain = np.argwhere(fine[0].data > fine[0].data.mean())
-    back = np.zeros(grid[0], bool)
-    back[tuple(brain[np.argsort(brain[:, 1], kind="stable")[:20_000]].T)] = True
-    return fine, place_mask(Image(back, grid[1]), fine[0])
+def fine_voxels(reference):
+    """With and without merging them."""
+    for shape, size_mm in ((104, 104, 72), 2.0), ((160, 160, 96), 1.25):
+        rng = np.random.default_rng(4)
+        head = heads.fine(reference, rng, shape, [size_mm] * 3)
+        truth = [heads.random_pose(rng, *rng.uniform(0, [3, 2])) for _ in range(VOLUMES // 3)]
+        series = [heads.noisy(heads.moved(head, pose), rng) for pose in truth]
+        base, found = heads.noisy(head, rng), {}
+        for name, settings in (
+            ("decnef", SETTINGS),
+            ("unmerged", Preprocessing(realignment_grid_mm=0)),
+        ):
+            sampler = Sampler(base, np.empty((0, 3)), settings)
+            found[name] = [sampler.measure(volume).pose for volume in series]
+        for name, poses in (found | {"3dvolreg": heads.volreg(base, series)[0]}).items():
+            errors = list(map(partial(heads.error_mm, points=heads.brain_mm(head)), poses, truth))
+            show(f"known motion, 2% noise, voxels of {size_mm} mm: {name}", errors)
 
 
 def main():
@@ -110,9 +86,7 @@ def main():
     real_motion(reference, roi)
     known_motion(reference, roi)
     later_day(reference, roi)
-    run = heads.localiser(1)[heads.WARMUP :]
-    speed("measure, 64×64×34, 999 voxels", run, roi)
-    speed("measure, 104×104×72, 20,000 voxels", *large(run[:VOLUMES]))
+    fine_voxels(reference)
 
 
 if __name__ == "__main__":

@@ -97,6 +97,13 @@ def activated(image, roi, gain):
     return Image(values, image.affine)
 
 
+def fine(image, rng, shape=(104, 104, 72), voxel_mm=(2, 2, 2)):
+    """On a finer grid, with made-up detail at that grid's own scale."""
+    smooth = moved(image, np.eye(4), new_grid(image, rng, shape, voxel_mm, 0))
+    detail = ndimage.gaussian_filter(rng.normal(size=shape), 0.7)
+    return Volume(np.abs(smooth.data * (1 + 0.08 * detail / detail.std())), smooth.affine, 0)
+
+
 def noisy(volume, rng, share=0.02):
     """With Rician noise, as a share of the brain's intensity."""
     sigma = share * volume.data[volume.data > volume.data.mean()].mean()

@@ -64,3 +64,21 @@ def test_motion_is_a_translation_after_turns_about_x_y_and_z(motion):
     turn = Rotation.from_euler("xyz", motion[3:]).as_matrix()
     np.testing.assert_allclose(pose[:3], np.column_stack([turn, motion[:3]]), atol=1e-12)
     np.testing.assert_allclose(motion_from_pose(pose), motion, atol=1e-9)
+
+
+@given(st.tuples(*[st.sampled_from([9, 40, 41, 70])] * 3), seeds)
+def test_merged_voxels_are_as_smooth_and_in_the_same_place_in_any_voxel_order(shape, seed):
+    rng = np.random.default_rng(seed)
+    data, affine = rng.normal(size=shape), np.diag([1.0, 2, 1.5, 1])
+    flip = np.eye(4)
+    flip[0] = -1, 0, 0, shape[0] - 1
+    voxels = (np.array(shape) - 1) / 2 + rng.uniform(-1, 1, (20, 3))
+    points = columns(voxels * affine.diagonal()[:3])
+    merged, flipped = (
+        Field.of(image).blurred(3, 4.5).at(np.eye(4), points)[0]
+        for image in (Image(data, affine), Image(data[::-1], affine @ flip))
+    )
+    smooth = ndimage.gaussian_filter(data, 3 / affine.diagonal()[:3])
+    np.testing.assert_allclose(flipped, merged, atol=1e-5)
+    expected = ndimage.map_coordinates(smooth, voxels.T, mode="reflect")
+    np.testing.assert_allclose(merged, expected, atol=0.012)

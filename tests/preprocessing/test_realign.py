@@ -57,6 +57,18 @@ def test_known_motion_is_recovered_as_well_as_by_3dvolreg(activation):
     assert np.abs(values - resliced[tuple(roi.T)].T).mean() < 0.005 * values.mean()
 
 
+def test_merging_fine_voxels_costs_no_accuracy():
+    rng = np.random.default_rng(0)
+    head = heads.fine(heads.reference(), rng, (97, 96, 60), (2, 2, 2.1))
+    truth = heads.random_pose(rng, 2, 1)
+    volume = heads.noisy(heads.moved(head, truth), rng)
+    merged, plain = (
+        error_mm(sampler_for(head, realignment_grid_mm=size).measure(volume).pose, truth)
+        for size in (Preprocessing().realignment_grid_mm, 0)
+    )
+    assert merged != plain and merged < plain + 0.005
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_later_day_with_another_position_grid_gain_and_shading(seed):
     rng, reference = np.random.default_rng(seed), heads.reference()

@@ -9,19 +9,20 @@ All voxels share the model, so one small covariance serves them all and no gain 
 import math
 
 import numpy as np
-from scipy.linalg.blas import dger
 
 from decnef.core.trials import EDGE_TOLERANCE_S, Moment
 from decnef.core.volume import Floats
+from decnef.preprocessing.kernels import kernel
 from decnef.preprocessing.normalisation.response import Response
 
 MOTION_TO_MM = np.array([1.0, 1.0, 1.0, 50.0, 50.0, 50.0])
 _UNKNOWN_VARIANCE = 1e4
 
-# The state's rows. The last two are the latest two trials' own responses, used in turn.
+# The state's rows. Those before `_SLOW` are the baseline. The last two are the latest two trials'
+# own responses, used in turn.
 _LEVEL, _TREND, _MOTION, _SLOW, _COMMON, _TRIALS = 0, 1, slice(2, 8), 8, 9, 10
-_BASELINE = slice(0, 8)
 _ROWS = 12
+_BLOCK = 256  # voxels whose state fits the fastest cache
 
 
 class BaselineTracker:
@@ -41,63 +42,83 @@ class BaselineTracker:
         self._trials_begun = 0
         self._first: tuple[float, Floats, Floats] | None = None
         self._last_s = 0.0
-        self._last_position: Floats = np.zeros(6)
+        self._last_position = [0.0] * 6
+        # Now, so that nothing is compiled or loaded in mid-scan.
+        _update(np.zeros((_ROWS, 0)), np.eye(_ROWS), np.ones((3, _ROWS)), 1.0, np.zeros(0))
 
     def residual(self, moment: Moment, values: Floats, motion: Floats) -> Floats:
         """Learn from a volume, and return what it holds above the baseline, in raw units."""
         if self._first is None:
             self._first = moment.time_s, np.array(values, dtype=float), np.array(motion)
         first_s, first_values, first_motion = self._first
-        elapsed_s, position = moment.time_s - first_s, (motion - first_motion) * MOTION_TO_MM
-        self._advance(elapsed_s, position)
-        self._follow_trials(moment)
-        design = self._design(moment.time_s, elapsed_s, position)
-        link = self._covariance @ design
+        elapsed_s = moment.time_s - first_s
+        position = ((motion - first_motion) * MOTION_TO_MM).tolist()
+        kept, added = self._transition(moment, elapsed_s, position)
         resting, constants = self._response.is_rest(moment), self._response.constants
-        noise = constants.white_variance + (0 if resting else constants.misfit_variance)
-        gain = (link / (design @ link + noise))[:, None]
-        values = values - first_values
-        dger(1.0, values - design @ self._state, gain[:, 0], a=self._state.T, overwrite_a=True)
-        self._covariance -= gain * link
-        return values - design[_BASELINE] @ self._state[_BASELINE]
+        noise = constants.white_variance + (0.0 if resting else constants.misfit_variance)
+        model = np.array([kept, added, self._design(moment.time_s, elapsed_s, position)])
+        change: Floats = values - first_values
+        _update(self._state, self._covariance, model, noise, change)
+        return change
 
-    def _advance(self, elapsed_s: float, position: Floats) -> None:
-        step_s, moved = elapsed_s - self._last_s, position - self._last_position
+    def _transition(
+        self, moment: Moment, elapsed_s: float, position: list[float]
+    ) -> tuple[list[float], list[float]]:
+        """Since the last volume: the share of each row that is kept, and the variance added."""
+        step_s, moved_mm = elapsed_s - self._last_s, math.dist(position, self._last_position)
         self._last_s, self._last_position = elapsed_s, position
-        constants = self._response.constants
-        wander = constants.wander_per_s * step_s + constants.jump_per_mm2 * (moved @ moved)
-        self._covariance[_LEVEL, _LEVEL] += wander
-        self._fade(_SLOW, math.exp(-step_s / constants.slow_time_s), constants.slow_variance)
-
-    def _fade(self, row: int, kept: float, variance: float) -> None:
-        self._state[row] *= kept
-        self._covariance[row] *= kept
-        self._covariance[:, row] *= kept
-        self._covariance[row, row] += variance * (1 - kept**2)
-
-    def _follow_trials(self, moment: Moment) -> None:
+        constants, kept, added = self._response.constants, [1.0] * _ROWS, [0.0] * _ROWS
+        added[_LEVEL] = constants.wander_per_s * step_s + constants.jump_per_mm2 * moved_mm**2
+        kept[_SLOW] = math.exp(-step_s / constants.slow_time_s)
+        added[_SLOW] = constants.slow_variance * (1 - kept[_SLOW] ** 2)
         onset_s = moment.time_s - moment.since_onset_s
         if onset_s > self._latest_onset_s + EDGE_TOLERANCE_S:
-            self._latest_onset_s = onset_s
-            self._responding = [
-                (start_s, duration_s)
-                for start_s, duration_s in self._responding
-                if start_s + duration_s + self._response.constants.over_s > onset_s
-            ]
-            self._responding.append((onset_s, self._response.active_s(moment)))
-            self._trials_begun += 1
-            self._fade(
-                _TRIALS + self._trials_begun % 2, 0.0, self._response.constants.trial_variance
-            )
+            self._begin_trial(onset_s, self._response.active_s(moment))
+            row = _TRIALS + self._trials_begun % 2
+            kept[row], added[row] = 0.0, constants.trial_variance
+        return kept, added
 
-    def _design(self, time_s: float, elapsed_s: float, position: Floats) -> Floats:
+    def _begin_trial(self, onset_s: float, active_s: float) -> None:
+        since_s = onset_s - self._response.constants.over_s
+        self._responding = [trial for trial in self._responding if sum(trial) > since_s]
+        self._responding.append((onset_s, active_s))
+        self._latest_onset_s = onset_s
+        self._trials_begun += 1
+
+    def _design(self, time_s: float, elapsed_s: float, position: list[float]) -> list[float]:
         responses = [
             self._response.height(time_s - onset_s, duration_s)
             for onset_s, duration_s in self._responding
         ]
-        design = np.zeros(_ROWS)
-        design[_LEVEL] = design[_SLOW] = 1.0
-        design[_TREND], design[_MOTION], design[_COMMON] = elapsed_s, position, sum(responses)
+        design = [1.0, elapsed_s, *position, 1.0, sum(responses), 0.0, 0.0]
         for age, own in enumerate(responses[:-3:-1]):
             design[_TRIALS + (self._trials_begun - age) % 2] = own
         return design
+
+
+@kernel
+def _update(state: Floats, covariance: Floats, model: Floats, noise: float, values: Floats) -> None:
+    """One step of the filter, in place. `values` is left with what lies above the baseline."""
+    kept, added, design = model[0], model[1], model[2]
+    link, variance = np.zeros(_ROWS), noise
+    for a in range(_ROWS):
+        for b in range(_ROWS):
+            covariance[a, b] = kept[a] * kept[b] * covariance[a, b] + (a == b) * added[a]
+            link[a] += covariance[a, b] * design[b]
+        variance += design[a] * link[a]
+    for a in range(_ROWS):
+        for b in range(_ROWS):
+            covariance[a, b] -= link[a] * link[b] / variance
+    for start in range(0, values.size, _BLOCK):
+        own = values[start : start + _BLOCK]
+        surprise = own.copy()
+        for a in range(_ROWS):
+            row, weight = state[a, start : start + _BLOCK], design[a] * kept[a]
+            for n in range(own.size):
+                surprise[n] -= weight * row[n]
+        for a in range(_ROWS):
+            row, share, gain = state[a, start : start + _BLOCK], kept[a], link[a] / variance
+            weight = design[a] if a < _SLOW else 0.0
+            for n in range(own.size):
+                row[n] = share * row[n] + gain * surprise[n]
+                own[n] -= weight * row[n]

@@ -1,7 +1,8 @@
 """When a trial shows in the signal."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import gammainc
@@ -66,7 +67,13 @@ class Response:
             total[rows] += heights
         return total
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    @cached_property
+    def _tables(self) -> tuple[list[float], list[float]]:
+        return _tables(self.constants.over_s, self.constants.undershoot)
+
     def _look_up(self, which: int, since_s: float) -> float:
-        table = _tables(self.constants.over_s, self.constants.undershoot)[which]
-        position = int((since_s + self.lead_s + EDGE_TOLERANCE_S) * 10)
-        return table[min(max(position, 0), len(table) - 1)]
+        table, position = self._tables[which], int((since_s + self.lead_s + EDGE_TOLERANCE_S) * 10)
+        return table[0 if position < 0 else position if position < len(table) else -1]

@@ -33,9 +33,10 @@ class SpatialFilter:
     def apply(self, scaled: Floats) -> Floats:
         """Filter a (voxels,) vector or each row of a (volumes, voxels) array."""
         modes, damping = self._single
-        damped = scaled - (scaled.astype(np.float32) @ modes.T * damping) @ modes
-        filtered: Floats = damped - (damped @ self.shared)[..., None] * self.shared
-        return self.gain * filtered
+        filtered: Floats = scaled - (scaled.astype(np.float32) @ modes.T * damping) @ modes
+        filtered -= (filtered @ self.shared)[..., None] * self.shared
+        filtered *= self.gain
+        return filtered
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class TrackingCalibration:
 
 def inverse_root(variance: Floats) -> Floats:
     """One over the standard deviation, and 0 for a constant voxel."""
-    return np.asarray(np.where(variance > 0, variance, np.inf) ** -0.5)
+    return np.asarray(1 / np.sqrt(np.where(variance > 0, variance, np.inf)))
 
 
 class TrialSmoother:
@@ -117,11 +118,18 @@ class _NoiseScale:
         varying = (self._localiser > 0) & (own > 0)
         if varying.any():
             # The divisor is the median of a mean of that many squared normal values.
-            level = np.median(own[varying] / self._localiser[varying])
+            level = _median(own[varying] / self._localiser[varying])
             level /= (1 - 2 / (9 * self._steps)) ** 3
             share = self._steps / (self._steps + self._constants.map_volumes)
             blend = share * own + (1 - share) * level * self._localiser
             self._inverse = inverse_root(blend * (self._localiser > 0))
+
+
+def _median(values: Floats) -> float:
+    """Several times as fast as numpy's, which also looks for NaN."""
+    middle = len(values) // 2
+    values = np.partition(values, middle)
+    return float(values[middle] + values[: (len(values) + 1) // 2].max()) / 2
 
 
 class TrackingNormaliser(Extractor):
@@ -144,5 +152,6 @@ class TrackingNormaliser(Extractor):
     def push(self, moment: Moment, sample: Sample) -> Floats:
         scaled = self._baseline.residual(moment, sample.values, sample.motion)
         scaled *= self._scale.inverse(sample.values)
-        smoothed = self._smoother.push(moment, scaled.clip(-self._limit, self._limit))
+        np.maximum(np.minimum(scaled, self._limit, out=scaled), -self._limit, out=scaled)
+        smoothed = self._smoother.push(moment, scaled)
         return self._calibration.spatial.apply(smoothed)
