@@ -1,5 +1,6 @@
-"""Set up this checkout with nothing but Python, then run the demo or the tests.
+"""Set up this checkout with nothing but Python, then run the app, the demo or the tests.
 
+python start.py open [FOLDER]
 python start.py demo [--headless]
 python start.py test [pytest options]
 python start.py install
@@ -9,6 +10,7 @@ import os
 import subprocess
 import sys
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -18,6 +20,7 @@ PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 # PsychoPy's own limits.
 SUPPORTED = [(3, 11)] if os.name == "nt" else [(3, 11), (3, 12)]
 TASKS = {
+    "open": ["decnef", "open"],
     "demo": ["decnef", "demo"],
     "test": ["pytest", "--numprocesses=2", "--dist=loadfile"],
     "install": ["decnef", "--version"],
@@ -50,4 +53,5 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     install()
-    run(*TASKS[sys.argv[1]], *sys.argv[2:])
+    with suppress(KeyboardInterrupt):  # Ctrl-C is how the app is closed
+        run(*TASKS[sys.argv[1]], *sys.argv[2:])

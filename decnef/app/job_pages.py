@@ -44,6 +44,12 @@ def _facts(site: Site, name: str, request: Request) -> dict[str, Any]:
         back = str(request.base_url).rstrip("/") + f"/job/{name}"
         console = console.replace("127.0.0.1", request.url.hostname or "", 1)
         console += ("&" if "?" in console else "?") + urlencode({"back": back})
-    error = re.split(r"(?m)^Error: ", log)[1:]
-    problem = error[-1].strip() if error else "It ended unexpectedly. Its last words are below."
-    return {"job": found, "state": state, "log": log, "console": console, "problem": problem}
+    return {"job": found, "state": state, "log": log, "console": console, "problem": _problem(log)}
+
+
+def _problem(log: str) -> str:
+    """The checks that failed, or else the command's own message."""
+    checks, errors = re.findall(r"(?m)^FAILED +(\S+) +(.*)", log), re.split(r"(?m)^Error: ", log)
+    if checks:
+        return "\n".join(f"{name.capitalize()}: {cause}" for name, cause in checks)
+    return errors[-1].strip() if errors[1:] else "It ended unexpectedly. Its last words are below."

@@ -94,8 +94,8 @@ def _timed(protocol: Protocol, given_s: float | None, lab: Lab) -> tuple[Protoco
     tr_s = protocol.timing.tr_s if given_s is None else given_s
     if tr_s is None and not lab.emulate:
         raise DecnefError(
-            "A localiser needs the TR to plan its runs. Give --tr, or set 'timing.tr_s' in the "
-            "protocol."
+            "A localiser needs the TR to plan its runs. Set 'timing.tr_s' in the protocol, or "
+            "give --tr."
         )
     tr_s = protocol.timing.assumed_tr_s if tr_s is None else tr_s
     return override(protocol, {"timing.tr_s": tr_s}), tr_s

@@ -58,9 +58,7 @@ class Preflight(ABC):
 
     def _folder(self) -> str:
         if not self.lab.watch.is_dir():
-            raise DecnefError(
-                f"{self.lab.watch} is not a folder. Mount the share or correct --watch."
-            )
+            raise DecnefError(f"{self.lab.watch} is not a folder. Mount the share, or correct it.")
         next(self.lab.watch.iterdir(), None)
         return f"readable; its {len(self.lab.present)} earlier files will be ignored"
 

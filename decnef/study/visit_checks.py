@@ -70,7 +70,7 @@ class FeedbackChecks(Preflight):
     @property
     def _plan(self) -> Plan:
         if isinstance(self._planned, DecnefError):
-            raise Skipped("needs a sound decoder and protocol")
+            raise Skipped("mend the decoder or the protocol first")
         return self._planned
 
     @property
@@ -178,7 +178,7 @@ class LocaliserChecks(Preflight):
         try:
             return self._plan.setup
         except DecnefError as error:
-            raise Skipped("needs a sound localiser") from error
+            raise Skipped("mend the localiser first") from error
 
     def _localiser(self) -> str:
         setup, task = self._plan.setup, self._plan.task

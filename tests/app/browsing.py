@@ -4,6 +4,7 @@ Set DECNEF_SCREENSHOTS to a folder to keep a picture of each page that the tests
 """
 
 import os
+import re
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -127,7 +128,7 @@ class Operator:
         self.done()
 
     def done(self):
-        expect(self.page.get_by_role("link", name="Continue")).to_be_visible()
+        expect(self.page.get_by_role("link", name=re.compile("Continue|Go back"))).to_be_visible()
         assert self.page.locator(".state").inner_text() == "Done", self.page.locator(
             "#log"
         ).inner_text()

@@ -236,3 +236,14 @@ def test_whatever_is_typed_gets_an_answer(app):
 
     check()
     json.loads((app.site.folder / "study.json").read_bytes())
+
+
+def test_a_failed_check_shows_each_cause_and_no_way_on(app):
+    app.post("/add", id="p01")
+    job = app.job(app.post("/check", id="p01"))
+    job.log_file.write_text(
+        "FAILED  folder    It is gone.\nok      disk      9\nError: Not ready.\n"
+    )
+    job.end("failed")
+    page = app.get(f"/job/{job.name}")
+    assert 'class="alarm">Folder: It is gone.<' in page and "Continue" not in page
