@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from decnef.app.preview import preview_of
 from decnef.core.errors import DecnefError
 from decnef.core.trials import Trial
 from decnef.protocol.days import for_day
@@ -15,6 +17,7 @@ from decnef.session.setup import feedback_setup
 from decnef.simulation.participant import make_participant
 from decnef.simulation.session import run_session, train_on
 from tests.lab import inputs, short_protocol, short_setup
+from tests.support import ROOT
 
 DESIGNS = [name for name in bundled_names() if name[-4:].isdigit()]
 TABLE = (
@@ -147,3 +150,13 @@ def test_a_bad_table_is_refused_with_the_cause(old, new, named, tmp_path):
 def test_a_target_that_the_decoder_lacks_is_refused_before_the_scan():
     with pytest.raises(DecnefError, match="'zebra'"):
         short_setup(trials__targets=["living", "zebra"])
+
+
+@pytest.mark.parametrize("page", ["designs.md", "screen.md"])
+def test_the_manuals_protocols_can_be_planned(page, tmp_path):
+    manual = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    assert len(examples) > 2
+    for text in examples:
+        (tmp_path / "example.toml").write_text(text, encoding="utf-8")
+        assert preview_of(load_protocol(tmp_path / "example.toml"), tmp_path).spans
