@@ -9,12 +9,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from filelock import FileLock
+
+from decnef.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("DECNEF_DATA", ROOT.parent / "shared" / "data"))
 CACHE = Path(tempfile.gettempdir()) / "decnef-test-data"
 DECNEF = [sys.executable, "-m", "decnef"]
+OFFLINE = {"train", "import-decoder", "replay", "report", "export", "unblind"}
 
 os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), os.environ["PATH"], str(ROOT / ".tools" / "afni" / "bin")]
@@ -52,10 +56,13 @@ def program(name):
 
 
 def decnef(*arguments, check=True, **options):
-    """Run the command as a user would."""
-    result = subprocess.run(
-        [*DECNEF, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+    """Run the command as a user would. A test's offline ones run here, which spares 2 s each."""
+    words = [*map(str, arguments)]
+    if words[0] in OFFLINE and not options and "PYTEST_CURRENT_TEST" in os.environ:
+        ran = CliRunner().invoke(main, words, catch_exceptions=False)
+        result = subprocess.CompletedProcess(words, ran.exit_code, ran.stdout, ran.stderr)
+    else:
+        result = subprocess.run([*DECNEF, *words], capture_output=True, text=True, **options)
     if check:
         assert result.returncode == 0, result.stdout + result.stderr
     return result

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from decnef.cli.main import main
 from decnef.session.session import Session
+from decnef.training.saved import load_decoder
 
 SHORT = """
 schedule = ["static", "adaptive"]
@@ -54,8 +55,9 @@ def test_scanner_files_give_the_simulated_scores_again(tmp_path, short):
             yield from ("--bold", run, "--events", f"{run}_events.tsv")
 
     decoder, mask, again = tmp_path / "decoder", out / "decoder" / "mask.nii.gz", tmp_path / "again"
-    classes = ("--classes", "living", "non_living")
+    classes = ("--classes", "living", "non_living", "--subject", "p01")
     decnef("train", *runs("localiser"), "--mask", mask, *classes, *short, "--out", decoder)
+    assert load_decoder(decoder).localiser.subject == "p01"
     decnef("replay", "--decoder", decoder, *runs("feedback"), *short, "--out", again)
     assert column(again / "trials.tsv", "feedback_frozen") == pytest.approx(
         column(out / "session" / "ground_truth.tsv", "feedback_frozen"), abs=0.01
