@@ -167,6 +167,5 @@ def _literal(word: str) -> Any:
 
 def _plain(description: str) -> str:
     """On one line, and without the manual's links."""
-    return re.sub(r" ?\[[^]]+\]\([^)]+\)[^.]*\.", "", " ".join(description.split())).replace(
-        "`", ""
-    )
+    line = " ".join(description.split()).replace("`", "")
+    return re.sub(r" ?(See )?\[[^]]+\]\([^)]+\)[^.]*\.", "", line)

@@ -14,14 +14,13 @@ MAX_SCREENS = 60
 SCORES = (0.3, 0.8)
 
 
-def previews(
-    protocol: Protocol, stimuli: Stimuli, tr_s: float = 2.0, chance: float = 0.5
-) -> list[tuple[str, str]]:
+def previews(protocol: Protocol, stimuli: Stimuli) -> list[tuple[str, str]]:
     """(title, SVG) in the order shown. Raises DecnefError if the protocol cannot be planned."""
     scenes: dict[str, Scene] = {}
-    for title, scene in _scenes(protocol, stimuli, protocol.timing.tr_s or tr_s):
+    for title, scene in _scenes(protocol, stimuli, protocol.timing.assumed_tr_s):
         scenes.setdefault(title, scene)
-    layout = Layout(protocol.screen, chance)
+    chance = 1 / max(len(protocol.training.classes), 2)
+    layout = Layout(protocol.screen, chance if protocol.feedback.direction == "up" else 1 - chance)
     return [(title, svg(s, layout, stimuli)) for title, s in list(scenes.items())[:MAX_SCREENS]]
 
 

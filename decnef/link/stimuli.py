@@ -44,7 +44,7 @@ class Stimuli:
         )
 
     def pictures(self, cue: str) -> list[str]:
-        """The one that a cue names, or all in its folder. None if it is a text."""
+        """The one that a cue names, or all in its folder. A text names none."""
         if not is_folder(cue):
             return [cue] if is_picture(cue) else []
         folder = self.path(cue)

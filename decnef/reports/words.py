@@ -26,9 +26,8 @@ def span(values: Iterable[float]) -> str:
 
 def number(value: float, form: str = ".3f") -> str:
     """With a true minus sign, and never on a zero."""
-    return format(value, f"{form[0]}z{form[1:]}" if form[0] == "+" else f"z{form}").replace(
-        "-", "−"
-    )
+    form = f"+z{form[1:]}" if form[0] == "+" else f"z{form}"
+    return format(value, form).replace("-", "−")
 
 
 def runs_named(numbers: Iterable[int]) -> str:

@@ -60,7 +60,7 @@ def concealed(names: Iterable[str]) -> str:
 
 
 def listed_in(file: Path, names: Iterable[str]) -> frozenset[str]:
-    """Those of `names` that are `concealed` there. None if the file cannot be read."""
+    """Those of `names` that are `concealed` there. An unreadable file has none."""
     hashes = set()
     with suppress(OSError, ValueError, TypeError):
         hashes = set(json.loads(file.read_bytes()))
