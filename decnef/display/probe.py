@@ -1,12 +1,12 @@
 """Opens the real window once, through the real link."""
 
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.display.process import WindowProcess
 from decnef.link.access import Access
@@ -59,7 +59,7 @@ def probe_window(
             case Response(key=str(other)):
                 on_key(other, at)
 
-    server = LinkServer(listener, access, hear, stimuli, time.perf_counter)
+    server = LinkServer(listener, access, hear, stimuli)
     with tempfile.TemporaryDirectory() as scratch, closing(server):
         options = [*options, "--port", str(listener.getsockname()[1])]
         with closing(WindowProcess(Path(scratch), options, access.token)) as window:
@@ -74,8 +74,8 @@ def probe_window(
 
 
 def _first_report(reports: SimpleQueue[Alive], window: WindowProcess) -> Alive:
-    until = time.perf_counter() + WINDOW_WITHIN_S
-    while time.perf_counter() < until and not window.has_exited:
+    until = live_time() + WINDOW_WITHIN_S
+    while live_time() < until and not window.has_exited:
         try:
             return reports.get(timeout=0.1)
         except Empty:

@@ -84,6 +84,11 @@ class WindowProcess:
                     env=self._environment,
                 )
 
+    def kill(self) -> None:
+        """For one that has frozen. `keep_alive` then takes it for crashed."""
+        if self._process and self._starts < MAX_STARTS:
+            self._process.kill()
+
     def close(self) -> None:
         if self._process:
             try:

@@ -1,12 +1,12 @@
 """Triggers and button presses from a serial port."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 
 import serial
 
+from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.protocol.keys import byte_name, serial_byte
 from decnef.protocol.triggers import Triggers
@@ -22,7 +22,6 @@ class SerialTriggers:
         settings: Triggers,
         pulse: Callable[[float], None],
         other: Callable[[str, float], None] = lambda key, at: None,
-        clock: Callable[[], float] = time.time,
     ) -> None:
         try:
             self._port = serial.Serial(settings.serial_port, settings.serial_baud, timeout=0.1)
@@ -33,7 +32,7 @@ class SerialTriggers:
             ) from error
         self.problem: str | None = None
         self._trigger = serial_byte(settings.key)
-        self._pulse, self._other, self._clock = pulse, other, clock
+        self._pulse, self._other = pulse, other
         self._closed = Event()
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -62,6 +61,6 @@ class SerialTriggers:
             self.problem = None
         for byte in self._port.read(1):
             if byte == self._trigger:
-                self._pulse(self._clock())
+                self._pulse(live_time())
             else:
-                self._other(byte_name(byte), self._clock())
+                self._other(byte_name(byte), live_time())

@@ -4,11 +4,11 @@ import json
 import math
 import socket
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from decnef.core.clock import live_time
 from decnef.link.volume_scores import VolumeScores
 from decnef.records import (
     ClockLocked,
@@ -44,7 +44,7 @@ class LslOutlets:
             pylsl.set_config_content(_THIS_COMPUTER)
         self._source = source
         self._lock: ClockLocked | None = None
-        self._ahead_s = pylsl.local_clock() - time.perf_counter()
+        self._ahead_s = pylsl.local_clock() - live_time()
         before = set(_open_sockets())
         self._markers = self._outlet("markers", "Markers", ["event"], "string")
         self._feedback = self._outlet("feedback", "Feedback", ["run", "trial", "score", "final"])

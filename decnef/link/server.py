@@ -10,6 +10,7 @@ from threading import BoundedSemaphore, Thread
 
 from pydantic import TypeAdapter, ValidationError
 
+from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.core.limits import MAX_CLIENTS, MAX_MESSAGE_BYTES, MAX_MESSAGES_PER_S
 from decnef.link.access import Access
@@ -44,13 +45,13 @@ class Peer:
         if isinstance(message, Plan):
             self.plan = message
         elif isinstance(message, Clock):
-            self._clock = (message, time.perf_counter())
+            self._clock = (message, live_time())
         self._put(message)
 
     def answer(self, ping: Ping) -> None:
         """For a client that reads its socket too seldom to know when a clock message came."""
         clock, sent_at = self._clock
-        passed_s = (time.perf_counter() - sent_at) * clock.speed
+        passed_s = (live_time() - sent_at) * clock.speed
         time_s = None if clock.time_s is None else clock.time_s + passed_s
         self._put(Clock(time_s=time_s, speed=clock.speed, echo=ping.echo))
 
@@ -92,10 +93,8 @@ class LinkServer:
         access: Access,
         deliver: Deliver,
         stimuli: Stimuli | None = None,
-        clock: Callable[[], float] = time.time,
     ) -> None:
         self._stimuli = stimuli or Stimuli()
-        self._clock = clock
         self._listener = listener
         self._access = access
         self._deliver = deliver
@@ -123,18 +122,18 @@ class LinkServer:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.settimeout(HELLO_WITHIN_S)
             lines = _lines(connection)
-            self._deliver(peer, self._greet(next(lines, b""), address), self._clock())
+            self._deliver(peer, self._greet(next(lines, b""), address), live_time())
             connection.settimeout(None)
             for line in lines:
                 try:
                     self._hear(peer, self._messages.validate_json(line))
                 except ValidationError as error:
                     peer.send(refusal := Refusal(message=_explain(error)))
-                    self._deliver(peer, refusal, self._clock())
+                    self._deliver(peer, refusal, live_time())
         except (DecnefError, OSError) as error:
             peer.send(Refusal(message=str(error), fatal=isinstance(error, DecnefError)))
         finally:
-            self._deliver(peer, None, self._clock())
+            self._deliver(peer, None, live_time())
             peer.close()
             self._places.release()
 
@@ -145,7 +144,7 @@ class LinkServer:
             peer.wait_until_sent()  # one file at a time in memory
             peer.send(self._file(peer, message.name))
         else:
-            self._deliver(peer, message, self._clock())
+            self._deliver(peer, message, live_time())
 
     def _file(self, peer: Peer, name: str) -> File | Refusal:
         if peer.plan is None or name not in peer.plan.files():
@@ -182,7 +181,7 @@ def _lines(connection: socket.socket) -> Iterator[bytes]:
         while line := stream.readline(MAX_MESSAGE_BYTES + 1):
             if len(line) > MAX_MESSAGE_BYTES:
                 raise DecnefError(f"A message is past the limit of {MAX_MESSAGE_BYTES} bytes.")
-            now = int(time.perf_counter())
+            now = int(live_time())
             second, count = now, count + 1 if now == second else 1
             if count > MAX_MESSAGES_PER_S:
                 raise DecnefError(f"Past the limit of {MAX_MESSAGES_PER_S} messages a second.")

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from threading import Event as Flag
 from threading import Semaphore, Thread
 
+from decnef.core.clock import live_time
 from decnef.room.counters import series_in_progress, stored_volumes
 from decnef.room.events import Event, Files, Pulse, Trouble
 from decnef.scanner.folder import Folder
@@ -44,13 +45,13 @@ class FolderThread:
         self._wanted: SimpleQueue[str] = SimpleQueue()
         self._is_watching, self._is_closed = Flag(), False
         self._was_there, self._is_gone = bool(present), False
-        self._answered_at = time.perf_counter()
+        self._answered_at = live_time()
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
         self._is_watching.wait(HUNG_S)
 
     def handled(self) -> None:
-        self._answered_at = time.perf_counter()
+        self._answered_at = live_time()
         self._handled.release()
 
     def read_again(self, series: str) -> None:
@@ -58,7 +59,7 @@ class FolderThread:
         self._wake.set()
 
     def trouble(self) -> Trouble:
-        is_hung = time.perf_counter() - self._answered_at > HUNG_S
+        is_hung = live_time() - self._answered_at > HUNG_S
         return Trouble("folder", _HUNG if is_hung else _GONE if self._is_gone else None)
 
     def close(self) -> None:
@@ -73,9 +74,9 @@ class FolderThread:
             self._is_watching.set()
             while not self._is_closed:
                 self._wake.clear()
-                found, at = self._poll(), time.perf_counter()
+                found, at = self._poll(), live_time()
                 for pulse in emulator.poll():
-                    sent_at = time.perf_counter() - max(time.time() - pulse.sent_at, 0)
+                    sent_at = live_time() - max(time.time() - pulse.sent_at, 0)
                     self._put(Pulse(sent_at, pulse.index, pulse.speed))
                 self._answered_at = at
                 if found or listener.backlog or had_backlog:

@@ -1,7 +1,4 @@
-"""The room in real time. Other threads only put events in the inbox, which this one handles.
-
-Live time is `perf_counter`, because on Windows `monotonic` ticks only every 16 ms.
-"""
+"""The room in real time. Other threads only put events in the inbox, which this one handles."""
 
 import gc
 import socket
@@ -9,7 +6,7 @@ import sys
 import time
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,18 +15,19 @@ from queue import Empty, SimpleQueue
 from threading import Event as Flag
 from threading import Thread
 
+from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.core.volume import Floats, Volume
 from decnef.display.process import WindowProcess
 from decnef.display.serial_triggers import SerialTriggers
 from decnef.engine.engine import Engine
-from decnef.engine.learning import RefitResult
 from decnef.link.access import Access
 from decnef.link.lsl import LslOutlets
 from decnef.link.operator import Command, Status
 from decnef.link.server import LinkServer, Peer
 from decnef.link.stimuli import Stimuli
 from decnef.live.folder_thread import FolderThread
+from decnef.live.refit_thread import RefitThread
 from decnef.protocol.load import load_protocol
 from decnef.protocol.schema import Protocol
 from decnef.records import OperatorActed, Record, SessionEnded
@@ -57,6 +55,11 @@ from decnef.session.table_writer import TableWriter
 TICK_S = 0.02
 CHORES_EVERY_S = 0.1
 GOODBYE_S = 1.0
+# How long the last updates of the decoder are waited for: at the end, and when told to stop.
+LAST_UPDATES_S = 30.0
+STOPPING_S = 3.0
+# A window that has been silent for this long is started afresh.
+REOPEN_S = 10.0
 
 
 class Watcher(typing.Protocol):
@@ -117,9 +120,8 @@ class LiveSession:
         if (lsl := session.header.protocol.link.lsl) != "off":
             scores, source = volume_scores(self._recorder.setup), f"{session.header.started_at:.3f}"
             self._recorder.follow(LslOutlets(source, lsl == "network", scores).observe)
-        self._room = Room(self._recorder, task, options, time.perf_counter(), time.time())
-        self._worker = ThreadPoolExecutor(1)
-        self._refit: Future[RefitResult] | None = None
+        self._room = Room(self._recorder, task, options, live_time(), time.time())
+        self._refits = RefitThread(lambda: self._inbox.put(None))
         self._serial: SerialTriggers | None = None
         self._chores_at = 0.0
         self._is_stopping = self._is_closed = False
@@ -145,13 +147,11 @@ class LiveSession:
         wiring, put = self._wiring, self._inbox.put
         with ExitStack() as stack:
             stack.callback(self._close)
-            stack.enter_context(self._worker)
             if (triggers := self.history.triggers).serial_port:
                 serial = SerialTriggers(
                     triggers,
                     lambda at: put(Pulse(at)),
                     lambda key, at: put(Pressed(key, at)),
-                    time.perf_counter,
                 )
                 self._serial = stack.enter_context(closing(serial))
             server = LinkServer(
@@ -159,7 +159,6 @@ class LiveSession:
                 wiring.access,
                 lambda peer, message, at: put(Heard(peer, message, at)),
                 wiring.stimuli,
-                time.perf_counter,
             )
             stack.enter_context(closing(server))
             self._folder = FolderThread(
@@ -173,7 +172,11 @@ class LiveSession:
             ready()
             self._serve(lambda: not (self._is_stopping or self._room.is_over))
             self._wind_down()
-        return self._room.is_over
+        return self._is_complete
+
+    @property
+    def _is_complete(self) -> bool:
+        return self._room.is_over and not self._refits.is_busy
 
     def _start_ticking(self) -> Flag:
         def tick() -> None:
@@ -186,8 +189,8 @@ class LiveSession:
         return done
 
     def _serve(self, condition: Callable[[], bool], seconds: float = float("inf")) -> None:
-        until = time.perf_counter() + seconds
-        while condition() and time.perf_counter() < until:
+        until = live_time() + seconds
+        while condition() and live_time() < until:
             item = self._inbox.get()
             if isinstance(item, _Submitted):
                 self._obey(item)
@@ -197,11 +200,11 @@ class LiveSession:
                 self._folder.handled()
             self._tend_refit()
             # Chores wait for a pass without a volume, unless there has been none for long.
-            if time.perf_counter() - self._chores_at > CHORES_EVERY_S * (3 if item else 1):
+            if live_time() - self._chores_at > CHORES_EVERY_S * (3 if item else 1):
                 self._do_chores()
 
     def _handle(self, event: Event) -> None:
-        self._carry_out(self._room.handle(event, time.perf_counter()))
+        self._carry_out(self._room.handle(event, live_time()))
 
     def _carry_out(self, requests: list[Request]) -> None:
         for request in requests:
@@ -221,25 +224,28 @@ class LiveSession:
             submitted.outcome.set_exception(error)
 
     def _tend_refit(self) -> None:
-        if self._refit and self._refit.done():
-            result, self._refit = self._refit.result(), None
+        if result := self._refits.take():
             self._handle(result)
-        if self._refit is None and (job := self._recorder.engine.refit):
-            self._refit = self._worker.submit(job)
-            self._refit.add_done_callback(lambda _: self._inbox.put(None))
+        if not self._refits.is_busy and (job := self._recorder.engine.refit):
+            self._refits.start(job)
 
     def _do_chores(self) -> None:
-        self._chores_at, window = time.perf_counter(), self._wiring.window
+        self._chores_at, window = live_time(), self._wiring.window
         self._recorder.journal.flush()
         self._handle(self._folder.trouble())
+        self._handle(self._refits.trouble())
         if self._serial:
             self._handle(Trouble("serial", self._serial.problem))
         self._handle(Trouble("tables", self._tables.problem))
         self._handle(Tick(time.time()))
         self._tables.tick(self._recorder.journal, self._chores_at)
         status = self._show()
-        if window and not (status.displays or self._is_stopping or self._room.is_over):
+        if window is None or self._is_stopping or self._room.is_over:
+            return
+        if not status.displays:
             window.keep_alive()
+        elif self._room.displays_silent_s > REOPEN_S:
+            window.kill()
 
     def _show(self) -> Status:
         status = self._room.status()
@@ -248,17 +254,20 @@ class LiveSession:
         return status
 
     def _wind_down(self) -> None:
-        room, journal = self._room, self._recorder.journal
+        room, journal, refits = self._room, self._recorder.journal, self._refits
         # A session that was resumed at its very end must still hear what its display showed.
         self._serve(lambda: bool(self.history.reports) and not room.clients, GOODBYE_S)
-        self._serve(lambda: self._refit is not None and not self._is_stopping)
+        self._serve(lambda: refits.is_busy and not self._is_stopping, LAST_UPDATES_S)
         self._carry_out(room.farewell())
         self._serve(lambda: room.clients > 0, GOODBYE_S)
         # Leaving now would lose what waits in memory for disk space.
         self._serve(lambda: journal.error is not None and not self._is_stopping)
-        if self._refit:
-            self._recorder.finish_refit(self._refit.result())
-        self._recorder.settle()
+        self._serve(lambda: refits.is_busy, STOPPING_S)
+        if refits.is_busy and not self._is_stopping:
+            raise DecnefError(
+                f"{self._session.folder}: the decoder's last update did not finish. All that was "
+                "scanned is saved. Run the same command to complete the session."
+            )
 
     def _refuse_the_rest(self) -> None:
         with suppress(Empty):
@@ -274,7 +283,7 @@ class LiveSession:
         self._tables.close()
         with suppress(OSError):
             self._session.write_tables()
-        if self._room.is_over:
+        if self._is_complete:
             self._recorder.record(SessionEnded(at=now))
         else:
             self._recorder.record(OperatorActed(action="interrupt", at=now))

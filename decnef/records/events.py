@@ -53,6 +53,8 @@ class ClockLocked(Public, InRun):
     is_sure: bool = True  # the volumes' arrival bears it out
     lag_s: float | None = None  # the least time from a volume's end to its arrival
     steady_zero: float | None = None  # on the computer's monotonic clock
+    may_lack_start: bool = False  # the scan's first trigger may not have been heard
+    next_start: float | None = None  # of triggers that seem to be the next scan's, on that clock
 
 
 class Flipped(Public, InRun):

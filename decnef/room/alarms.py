@@ -62,6 +62,13 @@ class Alarms:
     def _misses_display(self) -> bool:
         return self._is_displayed and not (self._displays.count or self._runs.are_done)
 
+    @property
+    def cannot_hear_triggers(self) -> bool:
+        if self._history.triggers.serial_port:
+            return bool(self.troubles.get("serial"))
+        displays = self._displays
+        return self._misses_display or bool(displays.problem) or displays.is_frozen(self._log.now)
+
     def update(self) -> None:
         """Journal each alarm when it starts and when it clears."""
         run = self._runs.run
@@ -117,7 +124,7 @@ class Alarms:
             yield Alarm(
                 "frozen",
                 "The participant's window is not reporting what it shows, and such trials are "
-                "neither scored nor paid. If it does not come back by itself, close it and start "
+                "neither scored nor paid. If it is not back within half a minute, start "
                 "`decnef display`. A task of your own must send a flip for each cue.",
             )
 
@@ -177,6 +184,12 @@ class Alarms:
             yield self._late(clock.least_lag_s, dummies)
         elif clock.steady_lag_s > max(transfer_s, 0.25):
             yield self._late(clock.steady_lag_s, 0)
+        elif clock.may_be_late(transfer_s):
+            yield Alarm(
+                "start",
+                "The scan's first triggers may have been missed, and the export is too slow to "
+                f"show it, so cues cannot be placed. Stop the scan, {_RESTART}.",
+            )
         elif clock.source == "volumes" and run.attempt.horizon > 2:
             text = (
                 "No triggers are arriving, so the task follows the files and is late by however "
@@ -184,10 +197,10 @@ class Alarms:
                 f"window if triggers come by key; then stop the scan, {_RESTART}."
             )
             yield from self._say("triggers", text, is_seen, run)
-        if clock.was_moved and clock.source == "triggers":
+        if clock.may_lack_start or clock.is_oddly_quick:
             self._log.notify(
-                f"{run.name}: the first triggers were missed, so the task was "
-                "moved to match the volumes. That is right if the export takes less than a TR."
+                f"{run.name}: the first triggers may have been missed, so the task's start rests "
+                "on when the volumes came. That is right if the export takes less than a TR."
             )
 
     def _say(self, name: str, text: str, is_urgent: bool, run: LiveRun) -> Iterator[Alarm]:

@@ -12,6 +12,8 @@ Source = Literal["triggers", "emulator", "volumes"]
 
 # A volume's file may come this share of a TR before its end, if the sequence ends in a pause.
 EARLY = 0.2
+# Files whose spacing is within this share of the TR show that it is the right one.
+_STEADY = 0.1
 
 
 class ScanClock:
@@ -27,6 +29,7 @@ class ScanClock:
         self.train: Train | None = None
         self.source: Source | None = None
         self.was_moved = False  # from where its first pulse put it
+        self.states_tr = True  # in its files
         self.least_lag_s = math.inf
         self.lags_s: deque[float] = deque(maxlen=3)
         self.other_period_s: float | None = None
@@ -35,6 +38,7 @@ class ScanClock:
         self._earlier_triggers = 0
         self._pace = Pace()
         self._is_vouched_for = False
+        self._last_lag_s: float | None = None  # of a file that came during a stop
 
     @property
     def zero(self) -> float | None:
@@ -63,7 +67,25 @@ class ScanClock:
     def is_sure(self, transfer_s: float) -> bool:
         """Whether volumes that came in no burst bear the clock out, so that cues can be placed."""
         is_behind = self._is_behind(transfer_s) and self.least_lag_s < math.inf
-        return self.source == "emulator" or (self._is_vouched_for and not is_behind)
+        is_borne_out = self._is_vouched_for and not (is_behind or self.may_be_late(transfer_s))
+        return self.source == "emulator" or is_borne_out
+
+    @property
+    def may_lack_start(self) -> bool:
+        """Whether the scan's first pulse may not have been heard."""
+        is_pulsed = self.source == "triggers" and self.train is not None
+        return is_pulsed and (self.was_moved or bool(self.train and self.train.may_lack_start))
+
+    @property
+    def is_oddly_quick(self) -> bool:
+        """Whether the export seems about a TR quicker than it was, as after a lost first pulse."""
+        return self.source == "triggers" and self.least_lag_s < self._delay_s - 0.75 * self._tr_s
+
+    def may_be_late(self, transfer_s: float) -> bool:
+        """Whether a start one TR earlier would fit the pulses and the export just as well."""
+        if not self.may_lack_start:
+            return False
+        return self.is_oddly_quick if self._delay_s else self.least_lag_s + self._tr_s < transfer_s
 
     def dummies_suspected(self, transfer_s: float) -> int:
         """How many TRs late the volumes steadily come: from dummy scans, or a slow export."""
@@ -92,6 +114,7 @@ class ScanClock:
         zero = lock.zero_at - wall_offset if has_rebooted else lock.steady_zero or 0.0
         is_emulated = lock.source == "emulator"
         self.train = Train(zero, zero, True, lock.speed, is_emulated, lock.triggers)
+        self.train.in_step, self.train.may_lack_start = lock.triggers, lock.may_lack_start
         self.source, self._is_vouched_for = lock.source, lock.is_sure
         self.least_lag_s = math.inf if lock.lag_s is None else lock.lag_s
         if lock.source == "volumes":
@@ -104,6 +127,13 @@ class ScanClock:
         allowed_s = max(transfer_s, 0.95 * self.period_s, 0.5)
         return -max(EARLY * self.period_s, 0.5 * (self.speed != 1)) < lag_s < allowed_s
 
+    def check_file(self, at: float, index: int, transfer_s: float) -> None:
+        """Two files in a row that came during a stop can bear the clock out by their own times."""
+        before_s, lag_s = self._last_lag_s, self._lag_s(at, index)
+        self._last_lag_s = lag_s if self.fits(at, index, transfer_s) else None
+        if before_s is not None and abs(lag_s - before_s) < _STEADY * self.period_s:
+            self.vouch()
+
     def vouch(self) -> None:
         self._is_vouched_for = True
 
@@ -113,6 +143,7 @@ class ScanClock:
         if zero is None or (self.other_period_s and not train.is_emulated):
             return
         self._earlier_triggers, self.other_period_s = self.triggers, None
+        train.may_lack_start = self.may_lack_start
         self.start_with(train, 0)
         if train.is_emulated:
             return
@@ -131,7 +162,9 @@ class ScanClock:
             self._check(at, index)
         self.lags_s.append(max(self._lag_s(at, index), 0.0))
         self.least_lag_s = min(self.least_lag_s, self._lag_s(at, index))
-        if self.other_period_s or self._pace.keeps(self.period_s, within=0.3):
+        is_tr_known = self.states_tr or bool(self.train and self.train.keeps_time)
+        count, within = (1, 0.3) if is_tr_known else (2, _STEADY)
+        if self.other_period_s or self._pace.keeps(self.period_s, count, within):
             self.vouch()
 
     def _check(self, at: float, index: int) -> None:

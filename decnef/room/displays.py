@@ -40,9 +40,12 @@ class Displays:
     def problem(self) -> str | None:
         return next((c.problem for c in self._clients.values() if c.problem), None)
 
+    def silent_s(self, now: float) -> float:
+        """For how long none of those that show the task has said that it is alive."""
+        return now - max((c.alive_at for c in self._clients.values() if c.shows), default=now)
+
     def is_frozen(self, now: float) -> bool:
-        showing = [client for client in self._clients.values() if client.shows]
-        return bool(showing) and all(now - client.alive_at > FROZEN_S for client in showing)
+        return self.silent_s(now) > FROZEN_S
 
     def excuse_silence(self, now: float) -> None:
         """The session itself was held up, and so heard nothing."""

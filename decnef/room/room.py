@@ -112,18 +112,27 @@ class Room:
     def clients(self) -> int:
         return len(self._displays)
 
+    @property
+    def displays_silent_s(self) -> float:
+        return self._displays.silent_s(self._log.now)
+
     def handle(self, event: Event, now: float) -> list[Request]:
         """A command that cannot be obeyed raises DecnefError."""
-        if now - self._log.now > _HELD_UP_S:
+        was_held_up, self._log.now = now - self._log.now > _HELD_UP_S, now
+        if was_held_up:
             self._displays.excuse_silence(now)
             self._runs.expect_backlog(now)
-        self._log.now = now
+        if was_held_up or (not isinstance(event, Files) and self._alarms.cannot_hear_triggers):
+            self._time.note_deafness()
+        zero = self._time.clock.zero
         self._take(event)
         self._runs.tick()
         if self._options.manual_arm and self._history.current not in (None, self._held_for):
             self._held_for = self._history.current
             self._act("hold")
-        if isinstance(event, Tick):
+        # A cue may be due the moment that files set the clock, and their alarm must come first.
+        clock = self._time.clock
+        if isinstance(event, Tick) or (clock.source == "volumes" and clock.zero != zero):
             self._alarms.update()
         self._buttons.tally()
         # After the last run, it waits for End for as long as a console is open.
@@ -197,6 +206,7 @@ class Room:
                 self._recorder.finish_refit(event)
             case Trouble(name, text):
                 self._alarms.troubles[name] = text
+                self._runs.is_cut_off = bool(self._alarms.troubles.get("folder"))
             case Consoles(count):
                 self._consoles = count
 

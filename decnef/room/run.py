@@ -29,7 +29,6 @@ class LiveRun:
         self.attempt = recorder.history.current
         self.arrived_at = self._fed_at = log.now
         self.name = "Run {run}, attempt {attempt}".format(**self.attempt.started.where)
-        self.states_tr = True
         self.remarks: set[str] = set()  # that have been made about it
         self.newest = -1  # the highest index that came as it was written
         self._recorder, self._log, self._script = recorder, log, script
@@ -40,7 +39,7 @@ class LiveRun:
 
     def add(self, volume: Volume, written_at: float | None) -> None:
         """`written_at` is None for a volume that has lain in the folder."""
-        self.arrived_at, self.states_tr = self._log.now, volume.tr_s is not None
+        self.arrived_at, self._clock.states_tr = self._log.now, volume.tr_s is not None
         if written_at is not None and volume.index > self.newest:
             self._time(written_at, volume.index)
         if self._sequencer.expected <= volume.index < (self._script.n_volumes or math.inf):
@@ -85,7 +84,7 @@ class LiveRun:
 
     @property
     def has_unknown_tr(self) -> bool:
-        return not self.states_tr and (self._clock.other_period_s or 0) >= _SHORTEST_TR_S
+        return not self._clock.states_tr and (self._clock.other_period_s or 0) >= _SHORTEST_TR_S
 
     @property
     def lacks_baseline(self) -> bool:
@@ -96,12 +95,12 @@ class LiveRun:
         has_passed = attempt.protocol.timing.warmup_volumes + 1 < end <= attempt.horizon
         return has_passed and next(iter(attempt.outside), end) >= end
 
-    def has_timed_out(self) -> bool:
+    def has_timed_out(self, is_cut_off: bool) -> bool:
         """Whether the plan is over and the missing volumes will not come."""
         n_volumes, time_s = self._script.n_volumes, self._clock.time_s(self._log.now)
         if time_s is not None and time_s < (n_volumes or 0) * self.attempt.tr_s:
             return False
-        is_whole = n_volumes and self._is_whole()
+        is_whole = n_volumes and self._is_whole() and not is_cut_off
         wait_s = 3 * self._clock.period_s if is_whole else BACKLOG_WAIT_S / self._clock.speed
         return self._log.now - self.arrived_at > max(wait_s, 5.0)
 

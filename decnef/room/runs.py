@@ -5,10 +5,11 @@ during it, or the operator adopts it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from decnef.protocol.schema import Protocol
 from decnef.records import RunStarted
-from decnef.room.counters import Counters, folder_series
+from decnef.room.counters import Counters, Expected, Pulsing, Seen, folder_series
 from decnef.room.events import Files
 from decnef.room.log import Log
 from decnef.room.matching import is_other_head, objection, remark
@@ -41,18 +42,16 @@ class Runs:
     ) -> None:
         self.refused: str | None = None  # what is wrong with the latest scan
         self.backlog, self._read_at = True, log.now
+        self.is_cut_off = False  # from the export folder, so that silence shows nothing
         self._recorder, self._history, self._log = recorder, recorder.history, log
         self._task, self._time, self._scans = task, time, scans
         self._is_displayed = is_displayed
         self._read_again = read_again
         self._script: tuple[Protocol, int, Script] | None = None
         self._owners = {each.started.series: each for each in self._history.attempts.values()}
-        self._counters = Counters(
-            recorder.setup.tr_s,
-            [*self._owners, *scans.by_series],
-            self._has_ended,
-            self._is_planned,
-        )
+        known = {series: max(run.indices, default=0) for series, run in self._owners.items()}
+        known |= dict.fromkeys(scans.by_series, 0)
+        self._counters = Counters(self._tr_s, known, self._expected)
         self._newest: dict[str, tuple[int, float]] = {}
         self._turn_at = 0.0
         self.run = self._live_run() if self._history.current else None
@@ -77,13 +76,14 @@ class Runs:
     def _tr_s(self) -> float:
         return self._recorder.setup.tr_s
 
-    def _has_ended(self, series: str) -> bool | None:
-        return self._owners[series].ended is not None if series in self._owners else None
+    def _expected(self, series: str) -> Expected:
+        if (attempt := self._owners.get(series)) is None or attempt.ended is None:
+            return Expected(False, self.script().n_volumes)
+        script = self._task.script(attempt.protocol, self._tr_s, attempt.started.run)
+        return Expected(True, script.n_volumes)
 
-    def _is_planned(self, arrival: Arrival) -> bool:
-        attempt = self._owners[arrival.series]
-        planned = self._task.script(attempt.protocol, self._tr_s, attempt.started.run).n_volumes
-        return planned is None or arrival.volume.index < planned
+    def _pulsing(self) -> Pulsing:
+        return Pulsing(self._time.train, self._time.is_restored)
 
     def take(self, files: Files) -> None:
         self.backlog, self._read_at = files.backlog, self._log.now
@@ -91,17 +91,17 @@ class Runs:
             if isinstance(found, Notice):
                 self._log.notify(found.text)
                 continue
-            for arrival in self._counters.take(found, files.at, self._time.train):
-                self._take(arrival, files.at)
+            for seen in self._counters.take(Seen(found, files.at), self._pulsing()):
+                self._take(seen)
 
     def expect_backlog(self, now: float) -> None:
         self.backlog, self._read_at = True, now
 
     def tick(self) -> None:
         self.backlog &= self._log.now - self._read_at < HUNG_S
-        if not self.backlog:
-            for arrival in self._counters.overdue(self._log.now):
-                self._take(arrival, self._log.now)
+        if not (self.backlog or self.is_cut_off):
+            for seen in self._counters.overdue(self._log.now, self._pulsing):
+                self._take(seen)
         while True:
             if self.run:
                 self._tend(self.run)
@@ -122,8 +122,11 @@ class Runs:
         scan.reason, scan.is_adopted, scan.is_partial = None, True, False
         self._read_again(folder_series(scan.series))
 
-    def _take(self, arrival: Arrival, at: float) -> None:
+    def _take(self, seen: Seen) -> None:
+        arrival, at = seen.arrival, seen.at
         series, volume = arrival.series, arrival.volume
+        if seen.is_unsure:
+            return self._keep_unscored(seen)
         newest, before = self._newest.get(series, (-1, 0.0))
         is_fresh = volume.index > newest and not arrival.was_there
         if volume.index > newest:
@@ -146,14 +149,27 @@ class Runs:
             period_s = self._tr_s / train.speed
             if train.start + period_s / 2 < before and 0.5 < (at - before) / period_s < 1.5:
                 self._time.other_scan_goes_on()
+        return None
+
+    def _keep_unscored(self, seen: Seen) -> None:
+        arrival = seen.arrival
+        if (owner := self._owners.get(arrival.series)) is None:
+            self._scans.by_series[arrival.series].add(replace(arrival, was_there=True), seen.at)
+        elif arrival.volume.index not in owner.indices:
+            self._recorder.keep(arrival.volume, owner.started)
+            name = "Run {run}, attempt {attempt}".format(**owner.started.where)
+            self._log.notify(
+                f"{name}: its last files came after a pause, and nothing shows that they are of "
+                "the same scan. They are kept with it, but not scored."
+            )
 
     def _judge(self, first: Arrival) -> Scan:
         """Decide what can be decided from a scan's first file."""
         scan = self._scans.by_series[first.series] = Scan(first.series)
-        train, new_train = self._time.train, self._time.new_train
+        train = self._time.train
         began_on_hold = train and not (train.is_claimed or train.was_armed) and train.count > 1
         # A rehearsal may play the same files twice, but an archive sends no pulses.
-        is_replayed = first.counts_from is not None and new_train and self._is_due(first)
+        is_replayed = first.counts_from is not None and self._is_due(first)
         if reason := objection(first.volume, self._recorder.setup):
             self._refuse(scan, reason, not first.was_there)
         elif first.is_copy and not is_replayed:
@@ -168,8 +184,10 @@ class Runs:
         return scan
 
     def _is_due(self, first: Arrival) -> bool:
-        train = self._time.new_train
-        return bool(train and (train.is_emulated or train.count <= first.volume.index + 4))
+        if (train := self._time.new_train) is None:
+            return False
+        is_scan = train.follows_silence and 1 < train.count <= first.volume.index + 4
+        return train.is_emulated or is_scan
 
     def _refuse(self, scan: Scan, reason: str, is_growing: bool) -> None:
         self._scans.set_aside(scan, reason, can_adopt=False)
@@ -206,7 +224,7 @@ class Runs:
             self._dismiss_twins()
         is_silent = now - run.arrived_at > max(2 * period_s, 1)
         if (is_silent and any(map(self._succeeds, self._scans.by_series.values()))) or (
-            run.has_timed_out()
+            run.has_timed_out(self.is_cut_off)
         ):
             self.end_run()
         return None
@@ -257,8 +275,10 @@ class Runs:
             not scan.is_adopted or self._log.now - scan.grew_at < 2 * self._tr_s
         )
         # Where the folder's clock is off, only the operator can say that this was the scan.
-        is_vouched_for = scan.is_adopted and time.is_restored and not is_growing
-        is_restored_scan = is_vouched_for or time.ran_task_during(scan.written)
+        is_restored_scan = time.ran_task_during(scan.written)
+        if scan.is_adopted and time.is_restored and not (is_growing or is_restored_scan):
+            time.clock.vouch()
+            is_restored_scan = True
         time.start_run(scan.newest if is_growing else None, is_restored_scan)
         self._recorder.feed(
             RunStarted(
@@ -273,6 +293,8 @@ class Runs:
         self._owners[scan.series] = self.run.attempt
         del self._scans.by_series[scan.series]
         for arrival, written_at in scan.held:
+            if arrival.was_there:
+                time.check_file(arrival.written_at, arrival.volume.index)
             self.run.add(arrival.volume, written_at)
         if scan.is_partial:
             self.expect_backlog(self._log.now)

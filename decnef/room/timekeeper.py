@@ -1,5 +1,7 @@
 """The clock that the displays follow: the run's own, or that of pulses with no file yet."""
 
+from typing import NamedTuple
+
 from decnef.records import ClockLocked, Flipped
 from decnef.room.clock import ScanClock
 from decnef.room.cues import Cues
@@ -14,6 +16,16 @@ _LONE_PULSE_S = 20.0
 _LOOKING_S = 3.0
 
 
+class _State(NamedTuple):
+    """What the journal must hear of, whenever it changes."""
+
+    zero: float | None
+    triggers: int
+    is_sure: bool
+    may_lack_start: bool
+    next_start: float | None
+
+
 class Timekeeper:
     """`clock` and `cues` are of the attempt that the history has in progress, or of the next."""
 
@@ -21,7 +33,8 @@ class Timekeeper:
         self._recorder, self._history, self._log = recorder, recorder.history, log
         self._tr_s = recorder.setup.tr_s
         self._pulses = Pulses(self._tr_s)
-        self._locked: tuple[float | None, int, bool] | None = None
+        self._pulses.deaf_at = log.now
+        self._locked: _State | None = None
         self._began_at, self._looking_until = log.now, log.now + _LOOKING_S
         self._reset()
         current = self._history.current
@@ -32,6 +45,8 @@ class Timekeeper:
         if locks := [record for record in records if isinstance(record, ClockLocked)]:
             self.clock.restore(locks[-1], log.now, log.wall_offset)
             self.cues.told(self.clock.zero or 0.0, -1e18)
+            if (start := locks[-1].next_start) and start < log.now:
+                self._pulses.recall(start, self._history.armed)
             self.is_restored, self._locked = not current, self._state()
         for record in records:
             if isinstance(record, Flipped):
@@ -55,10 +70,14 @@ class Timekeeper:
         train = self._pulses.latest
         if train is None or train.is_claimed:
             return None
-        waits_s = NEW_SCAN * self._tr_s / train.speed + self._history.protocol.timing.transfer_s
+        waits_s = NEW_SCAN * self._tr_s / train.speed + self._transfer_s
         if train.count == 1:
             waits_s = max(waits_s, _LONE_PULSE_S) + self._history.triggers.dummy_pulses * self._tr_s
         return train if self._log.now - train.last_at < max(waits_s, 3.0) else None
+
+    def note_deafness(self) -> None:
+        """A pulse may have gone unheard, or been heard late, until now."""
+        self._pulses.deaf_at = self._log.now
 
     def time_s(self) -> float | None:
         is_stale = self.is_restored and self._log.now > self._looking_until
@@ -89,26 +108,23 @@ class Timekeeper:
 
     def ran_task_during(self, written: tuple[float, int] | None) -> bool:
         """Whether a file's own time puts it in the scan that the display was running for."""
-        return self.is_restored and written is not None and self._fits(*written)
+        if not self.is_restored or written is None:
+            return False
+        return self.clock.fits(written[0] - self._log.wall_offset, written[1], self._transfer_s)
 
     def check_file(self, written_at: float, index: int) -> None:
-        """A file of the run that came during a stop can bear the clock out by its own time."""
-        if self.clock.source and self._fits(written_at, index):
-            self.clock.vouch()
+        """Take a file of the run that came during a stop."""
+        self.clock.check_file(written_at - self._log.wall_offset, index, self._transfer_s)
 
-    def _fits(self, written_at: float, index: int) -> bool:
-        at, transfer_s = (
-            written_at - self._log.wall_offset,
-            self._history.protocol.timing.transfer_s,
-        )
-        return self.clock.fits(at, index, transfer_s)
+    @property
+    def _transfer_s(self) -> float:
+        return self._history.protocol.timing.transfer_s
 
     def start_run(self, newest: int | None, is_restored_scan: bool) -> None:
         """Call before the run is recorded. `newest` is None if its scan has stopped growing."""
         behind = (self.clock.time_s(self._log.now) or 0) / self._tr_s - (newest or 0)
-        if is_restored_scan:
-            self.clock.vouch()
-        elif newest is None or not self._goes_on() or behind > 2 * NEW_SCAN:
+        goes_on = newest is not None and self._goes_on() and behind <= 2 * NEW_SCAN
+        if not (is_restored_scan or goes_on):
             self._await(None if newest is None else self.new_train)
             if self.clock.train:
                 self.clock.train.is_claimed = True
@@ -133,10 +149,10 @@ class Timekeeper:
         if train is None or train is self.clock.train or zero is None:
             return
         period_s = self.clock.period_s
-        is_own = train.start + period_s / 2 < zero + (index + 1) * period_s and train.last_at > zero
-        if is_own:
+        lag_s = self.clock.least_lag_s if 0 < self.clock.least_lag_s < 1e6 else 0.0
+        if train.last_at > zero and train.start < zero + (index + 0.5) * period_s + lag_s:
             train.is_claimed = True
-            if train.keeps_time and (train.is_emulated or train.count > 2):
+            if train.keeps_time and (train.is_emulated or train.in_step > 2):
                 self.clock.follow(train)
 
     def other_scan_goes_on(self) -> None:
@@ -144,13 +160,20 @@ class Timekeeper:
         if train := self.new_train:
             train.is_claimed = True
 
-    def _state(self) -> tuple[float | None, int, bool]:
-        clock = self.clock
-        return clock.zero, clock.triggers, clock.is_sure(self._history.protocol.timing.transfer_s)
+    def _state(self) -> _State:
+        clock, train = self.clock, self._pulses.latest
+        is_next = self._history.current and train and train.is_new_scan
+        return _State(
+            clock.zero,
+            clock.triggers,
+            clock.is_sure(self._transfer_s),
+            clock.may_lack_start,
+            train.start if train and is_next and not train.is_emulated else None,
+        )
 
     def _record_lock(self) -> None:
         clock, before, state = self.clock, self._locked, self._state()
-        if state == before or clock.source is None or (zero := state[0]) is None:
+        if state == before or clock.source is None or (zero := state.zero) is None:
             return
         self._locked = state
         self.cues.told(zero, self._log.now)
@@ -160,11 +183,13 @@ class Timekeeper:
                 source=clock.source,
                 zero_at=zero + self._log.wall_offset,
                 speed=clock.speed,
-                offset_s=(zero - before[0]) * clock.speed if before and before[0] else 0.0,
+                offset_s=(zero - before.zero) * clock.speed if before and before.zero else 0.0,
                 triggers=clock.triggers,
                 is_new_scan=before is None,
-                is_sure=state[2],
+                is_sure=state.is_sure,
                 lag_s=clock.least_lag_s if clock.least_lag_s < 1e6 else None,
                 steady_zero=zero,
+                may_lack_start=state.may_lack_start,
+                next_start=state.next_start,
             )
         )

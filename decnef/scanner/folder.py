@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from decnef.core.acquisition import FIRST_ECHO, Echoes
+from decnef.core.clock import live_time
 from decnef.scanner.events import FolderEvents
 from decnef.scanner.names import data_path, is_dicom_name, stamp
 from decnef.scanner.numbered import is_left_over
@@ -40,7 +40,7 @@ class Folder:
         self._with_data: set[str] = set()
 
     def now(self) -> float:
-        return time.perf_counter()
+        return live_time()
 
     def name_of(self, path: Path) -> str:
         return "/".join(path.parts[len(self.root.parts) :])

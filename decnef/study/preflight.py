@@ -1,6 +1,5 @@
 """Checks before the participant goes in. Each changes nothing, and says how to mend a failure."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -87,7 +86,7 @@ class Preflight(ABC):
         if protocol.triggers.serial_port:
             scan = HeardScan()
             pulse = partial(scan.hear, byte_name(serial_byte(protocol.triggers.key) or 0))
-            with closing(SerialTriggers(protocol.triggers, pulse, scan.hear, time.perf_counter)):
+            with closing(SerialTriggers(protocol.triggers, pulse, scan.hear)):
                 if self.trigger_wait_s:
                     self._listen(scan)
         if self._scan is None and self.trigger_wait_s:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.protocol.keys import byte_name, key_name, serial_byte
 from decnef.protocol.schema import Protocol
@@ -23,7 +24,7 @@ TOLERANCE_TRS = 0.2
 
 @dataclass
 class HeardScan:
-    """Times are `time.perf_counter()`."""
+    """Times are `live_time()`."""
 
     keys: list[tuple[str, float]] = field(default_factory=list)
     volumes: dict[int, float] = field(default_factory=dict)  # each one's arrival
@@ -35,17 +36,15 @@ class HeardScan:
     def watch(self, folder: Path, wait_s: float, tr_s: float) -> None:
         """Waits `wait_s` for a key, then as long again unless the scan ends sooner."""
         series: dict[str, dict[int, float]] = defaultdict(dict)
-        began_at = arrived_at = time.perf_counter()
+        began_at = arrived_at = live_time()
         with Listener(Folder(folder), snapshot(folder)) as listener:
-            while time.perf_counter() < (self.keys[0][1] if self.keys else began_at) + wait_s:
+            while live_time() < (self.keys[0][1] if self.keys else began_at) + wait_s:
                 for found in listener.poll():
                     if isinstance(found, Arrival):
-                        arrived_at = series[found.series][found.volume.index] = time.perf_counter()
+                        arrived_at = series[found.series][found.volume.index] = live_time()
                 # One key may be the operator's, with the scan yet to start.
                 began = len(self.keys) > 2 or (self.keys and series)
-                silent_s = time.perf_counter() - max(
-                    arrived_at, *(at for _, at in self.keys[-1:]), 0
-                )
+                silent_s = live_time() - max(arrived_at, *(at for _, at in self.keys[-1:]), 0)
                 if began and silent_s > max(SILENT_TRS * tr_s, SILENT_S):
                     self.is_over = True
                     break

@@ -1,13 +1,13 @@
 """The MATLAB client, in Octave."""
 
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from decnef import display
+from decnef.core.clock import live_time
 from decnef.link.messages import End, Flip, Hello, Onset, Response, Step, Trigger
 from tests.display.stage import Stage
 from tests.lab import wait_until
@@ -48,7 +48,7 @@ def test_the_client_keeps_time_while_busy_and_outlives_a_lost_session(tmp_path):
     with octave(tmp_path, script) as task:
         with closing(stage):
             wait_until(lambda: stage.of(Trigger))
-            began_at = time.time()
+            began_at = live_time()
             stage.start()
             [onset] = wait_until(lambda: stage.of(Onset))
             came_s = next(at for message, at in stage.heard if message is onset) - began_at

@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from threading import Event
 
@@ -17,7 +17,7 @@ import pytest
 from decnef.core.errors import DecnefError
 from decnef.link.access import Access
 from decnef.link.operator import Command
-from decnef.live import folder_thread
+from decnef.live import folder_thread, loop, refit_thread
 from decnef.live.loop import LiveSession, Wiring
 from decnef.room.task import FeedbackTask
 from decnef.scanner.folder import Folder
@@ -25,6 +25,7 @@ from decnef.scanner.snapshot import snapshot
 from decnef.session import table_writer
 from decnef.session.session import Session, create_session
 from decnef.session.setup import feedback_setup
+from decnef.signals.probability import Probability
 from tests.lab import ANY_PORTS, Study, journal, wait_until
 from tests.room import heads
 
@@ -39,17 +40,20 @@ def watch(tmp_path):
 def running(watch, name="session", **protocol):
     setup = replace(feedback_setup(heads.decoder(), heads.protocol(**protocol)), kind="live")
     folder, old, ready = watch.parent / name, snapshot(watch), Event()
-    create_session(folder, setup)
+    if not folder.exists():
+        create_session(folder, setup)
     with socket.create_server(("127.0.0.1", 0)) as link, ThreadPoolExecutor(1) as thread:
         wiring = Wiring(watch, old, old, link, Access())
-        live = LiveSession(Session(folder), FeedbackTask(setup), wiring, [], setup)
+        arguments = Session(folder), FeedbackTask(setup), wiring, [], setup
+        live = thread.submit(LiveSession, *arguments).result()  # the thread owns its lock
         live.result = thread.submit(live.run, ready.set)
         assert ready.wait(60)
         try:
             yield live
         finally:
             live.stop()
-            live.result.result(60)
+            with suppress(DecnefError):
+                live.result.result(60)
 
 
 def copy_in(folder, scan, indices=range(27), first=1, pause_s=0.0):
@@ -139,6 +143,32 @@ def test_a_table_that_another_program_holds_is_closed_there(watch, monkeypatch):
         monkeypatch.undo()
         wait_until(lambda: "tables" not in live.history.alarms)
         copy_in(watch, 3, range(5, 27))
+        assert_good_run(live, watch)
+
+
+@pytest.mark.parametrize("ending", ["stop", "last run"])
+def test_an_update_that_never_returns_blocks_no_ending(watch, monkeypatch, ending):
+    release = Event()
+    monkeypatch.setattr(Probability, "learn", lambda *_: release.wait() and None)
+    monkeypatch.setattr(refit_thread, "STUCK_S", 0.2)
+    monkeypatch.setattr(loop, "LAST_UPDATES_S", 0.2)
+    monkeypatch.setattr(loop, "STOPPING_S", 0.2)
+    with running(watch, schedule=["adaptive"]) as live:
+        copy_in(watch, 3, range(20))
+        assert "run the same command" in wait_until(lambda: live.history.alarms.get("update"))
+        if ending == "stop":
+            wait_until(lambda: len(live.history.current.indices) == 20)
+            live.stop()
+            assert not live.result.result(60)
+        else:
+            copy_in(watch, 3, range(20, 27))
+            with pytest.raises(DecnefError, match="Run the same command"):
+                live.result.result(60)
+    monkeypatch.undo()
+    release.set()
+    with running(watch, schedule=["adaptive"]) as live:
+        if ending == "stop":
+            copy_in(watch, 3, range(20, 27))
         assert_good_run(live, watch)
 
 

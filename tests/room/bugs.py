@@ -24,13 +24,12 @@ def _any_scan_is_new(runs, first):
 def _any_pulse_near_the_beat_relocks(pulses, at, is_armed):
     train = pulses.latest
     if train is None or at - train.last_at > 9:
-        return pulses._begin(at, is_armed)
-    if at - train.last_at >= 0.4:
+        pulses.latest = pulses._begin(at, is_armed, True)
+    elif at - train.last_at >= 0.4:
         beats = (at - train.start) / 2
-        train.last_at, train.count = at, train.count + 1
+        train.last_at, train.count, train.in_step = at, train.count + 1, train.in_step + 1
         if abs(beats - round(beats)) < 0.2:
             train.start = at - 2 * round(beats)
-    return None
 
 
 BUGS = {

@@ -1,6 +1,7 @@
 """What must hold after any visit, judged by what the scanner and the window really did."""
 
 from collections import Counter, defaultdict
+from itertools import count
 
 import pytest
 
@@ -10,7 +11,9 @@ from tests.room.heads import TR_S
 
 # A frame, a pulse's jitter and the room's own allowance for a cue that is on time.
 TOLERANCE_S = 0.3
-ABOUT_TIME = ("offset", "lag", "triggers", "tr")
+ABOUT_TIME = ("offset", "lag", "start", "triggers", "tr")
+LOST_START = "the first triggers may have been missed"
+FIRST_CUE_BEAT = 7
 
 
 def check(visit, forbidden=(), required=()):
@@ -82,30 +85,44 @@ def _check_trials(visit, attempt, scan):
             )
             for cue in cues
         ]
-        is_off = min(errors) > TOLERANCE_S
-        if is_off and _cannot_be_told(visit, scan):
-            counts["undetectable"] += 1
-        elif is_off:
-            assert _was_warned(visit, scan, attempt), f"trial {number} is {min(errors):.2f} s off"
-            counts["warned"] += 1
+        if (error_s := min(errors)) <= TOLERANCE_S:
+            continue
+        # Only this can hide a lost first pulse, and so only this does its notice excuse.
+        trs = round(error_s / TR_S)
+        is_hidden = abs(error_s - trs * TR_S) < TOLERANCE_S and scan.delay_s > (trs - 0.25) * TR_S
+        if _was_warned(visit, scan, attempt, _is_about_time):
+            counts["off after an alarm"] += 1
+        elif is_hidden and _was_warned(visit, scan, attempt, lambda _, text: LOST_START in text):
+            counts["off after a notice"] += 1
+        else:
+            assert is_hidden and _cannot_be_told(scan), f"trial {number} is {error_s:.2f} s off"
+            counts["off with no sign"] += 1
     return counts
 
 
-def _cannot_be_told(visit, scan):
-    """Lost first pulses and an export that is late by as many TRs look just like a sound scan."""
-    is_heard = any(0 <= at - scan.began_at < 0.1 for at in visit.pulses_heard)
-    return scan.delay_s > 0.75 * TR_S and scan.pulses != "none" and not is_heard
+def _is_about_time(name, text):
+    """An alarm that is still up from the run before is repeated as a notice."""
+    return name in ABOUT_TIME or "No triggers are arriving" in text or "Volumes come every" in text
 
 
-def _was_warned(visit, scan, attempt):
+def _cannot_be_told(scan):
+    """Pulses and files that are, until the first cue, just those of a sound scan that began later.
+
+    The scanner itself sent no first pulses, lost no others, and its export is late by as many TRs.
+    """
+    lost = next(beat for beat in count() if beat not in scan.missed_pulses)
+    others = {beat for beat in scan.missed_pulses if lost < beat < FIRST_CUE_BEAT + lost}
+    return scan.pulses in ("volume", "slice") and lost and not others
+
+
+def _was_warned(visit, scan, attempt, is_warning):
     where = attempt.started.where.values()
     shown = [at for number in attempt.shown for at in visit.window.cues[*where, number]]
     first_at = min((at for at in shown if at > scan.began_at), default=0)
     # An alarm cannot come while decnef is stopped or held up, or before the scan's files do.
     first_at = max(first_at, visit.first_chance(sorted(scan.landed.values())[:6][-1]) + 1)
     return any(
-        scan.began_at < at < first_at and (name in ABOUT_TIME or "triggers" in text)
-        for at, name, text in visit.alarms
+        scan.began_at < at < first_at and is_warning(name, text) for at, name, text in visit.alarms
     )
 
 

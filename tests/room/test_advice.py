@@ -1,6 +1,6 @@
 """Each alarm's advice, followed to the letter, ends with a good run.
 
-Those about the folder, the disk, the tables and the serial port need real ones: see tests/live.
+Those about the folder, the disk, the tables, the serial port and a stuck update are in tests/live.
 """
 
 import errno
@@ -12,7 +12,7 @@ import pytest
 from decnef.room import alarms as source
 from decnef.signals.probability import Probability
 from tests.room import heads
-from tests.room.checks import alarms, assert_good_run
+from tests.room.checks import alarms, assert_good_run, scores
 from tests.room.mixes import SEAL
 
 RESCAN = "press Abort run and start the scan again"
@@ -28,7 +28,7 @@ def await_alarm(visit, name, **faults):
     visit.wait(1)
     scan = visit.begin_scan(**faults)
     while name not in visit.history.alarms:
-        assert visit.world.now < 60, alarms(visit)
+        assert visit.world.now < scan.began_at + 60, alarms(visit)
         visit.wait(0.5)
     return scan, visit.history.alarms[name]
 
@@ -59,6 +59,22 @@ def test_abort_and_scan_again(new_visit, name):
     stop(visit, scan)
     visit.command("abort")
     visit.scan()
+    assert_good_run(visit)
+
+
+@pytest.mark.parametrize("is_measured", [False, True])
+def test_scan_again_if_a_slow_export_hides_whether_the_start_was_heard(new_visit, is_measured):
+    visit = new_visit(timing__transfer_s=3, timing__baseline_volumes=9).start()
+    if is_measured:
+        visit.scan(delay_s=2.3)
+    visit.wait(4)
+    scan, text = await_alarm(visit, "start", delay_s=2.3, missed_pulses={0, 2})
+    assert RESCAN in text
+    visit.wait(34)
+    assert scores(visit) == [None]
+    stop(visit, scan)
+    visit.command("abort")
+    visit.scan(delay_s=2.3)
     assert_good_run(visit)
 
 

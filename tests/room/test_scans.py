@@ -117,39 +117,6 @@ def test_a_series_that_is_sent_again_is_no_run(new_visit, layout, is_old):
     assert_good_run(visit, [earlier] if is_old else [])
 
 
-@pytest.mark.parametrize("pulses", ["volume", "none"])
-@pytest.mark.parametrize("is_cleared", [False, True])
-def test_a_running_counter_makes_each_scan_a_run_from_its_own_start(new_visit, pulses, is_cleared):
-    visit = new_visit(layout="counter", displayed=False)
-    visit.scanner.counter = 16 * is_cleared
-    old = [] if is_cleared else [visit.scanner.leave(Scan(16), 3600)]
-    visit.start()
-    scans = [visit.scan(length, pulses=pulses) for length in (12, 29, 27)]
-    assert outcomes(visit) == [(1, 1, "aborted"), (1, 2, "complete"), (2, 1, "complete")]
-    check(visit, old, scans)
-
-
-@pytest.mark.parametrize("is_stopped", [False, True])
-def test_a_counter_s_lone_file_does_not_join_a_run_that_is_whole(new_visit, is_stopped):
-    visit = new_visit(layout="counter")
-    visit.scanner.leave(Scan(16), 3600)
-    visit.start().scan()
-    if is_stopped:
-        visit.kill()
-    visit.wait(20)
-    visit.scan(1, pulses="none")
-    visit.start().wait(90)
-    check(visit, required=[visit.scan()])
-
-
-@pytest.mark.parametrize("layout", ["counter", "numbered"])
-@pytest.mark.parametrize("pulses", ["volume", "none"])
-def test_a_stall_of_numbered_files_is_no_new_scan(new_visit, layout, pulses):
-    visit = new_visit(layout=layout, displayed=False).start()
-    visit.scan(pulses=pulses, stall=(6, 25))
-    assert outcomes(visit) == [(1, 1, "complete")]
-
-
 def test_numbered_files_whose_first_came_late_are_one_run_across_a_kill(new_visit):
     visit = new_visit(layout="numbered").start()
     visit.world.after(20, visit.kill)
@@ -187,3 +154,27 @@ def test_a_second_series_of_the_same_scan_does_not_take_over(visit):
     visit.finish(twin)
     assert said(visit, "alongside")
     check(visit, [twin], [first])
+
+
+@pytest.mark.parametrize("layout", ["numbered", "counter"])
+@pytest.mark.parametrize("pulse", ["a stray key", "the scan's last"])
+def test_a_lone_pulse_does_not_make_a_run_of_a_series_that_is_sent_again(new_visit, layout, pulse):
+    visit = new_visit(layout=layout).start()
+    if pulse == "the scan's last":
+        visit.world.after(58.5, visit.kill)
+        visit.world.after(60.5, visit.start)
+    scan = visit.scan(30)
+    if pulse == "a stray key":
+        visit.window.key()
+    visit.wait(1)
+    visit.scanner.send_again(scan)
+    visit.wait(10)
+    assert outcomes(visit) == [(1, 1, "complete")] and said(visit, "copy")
+
+
+def test_the_last_run_waits_for_its_last_files_while_the_share_is_gone(new_visit):
+    visit = new_visit(schedule=["static"]).start()
+    visit.world.after(55, lambda: setattr(visit.disk, "is_mounted", False))
+    visit.world.after(66, lambda: setattr(visit.disk, "is_mounted", True))
+    visit.scan()
+    assert visit.is_finished and check(visit)["volumes"] == 27

@@ -175,3 +175,70 @@ def test_the_clock_follows_a_scanner_whose_own_runs_slow():
     for beat in range(300):
         pulses.add(Pulse(beat * 2.002), True)
     assert 299 * 2.002 - pulses.latest.start == pytest.approx(598, abs=0.01)
+
+
+@pytest.mark.parametrize("stray", ["key", "late pulse"])
+def test_a_pulse_off_the_beat_does_not_cost_a_scan_its_first(visit, stray):
+    """The export is a TR late, so without the first pulse all would look well."""
+    visit.wait(4)
+    scan = visit.begin_scan(delay_s=2.3)
+    visit.wait(1.3)
+    visit.window.key() if stray == "key" else visit.window.freeze(1.8)
+    visit.finish(scan)
+    assert "offset" in alarms(visit) and scores(visit) == [None] * 3
+
+
+def test_a_first_pulse_that_comes_while_a_run_is_open_outlasts_a_kill(visit):
+    visit.scan(5)
+    scan = visit.begin_scan(delay_s=2.4)
+    visit.wait(0.2)
+    visit.kill()
+    visit.wait(0.8)
+    visit.start().finish(scan)
+    assert "offset" in alarms(visit) and scores(visit) == [None] * 3
+
+
+@pytest.mark.parametrize("why", ["killed", "held up", "closed", "frozen", "others lost"])
+def test_any_sign_that_the_first_pulse_was_missed_is_told_before_the_first_trial(visit, why):
+    visit.wait(4)
+    strike, mend = {
+        "killed": (visit.kill, visit.start),
+        "held up": (lambda: visit.hold_up(2.02), int),
+        "closed": (visit.window.close, visit.window.open),
+        "frozen": (lambda: visit.window.freeze(2.02), int),
+        "others lost": (int, int),
+    }[why]
+    strike()
+    visit.world.after(0.5, mend)
+    visit.finish(visit.begin_scan(delay_s=2.3, missed_pulses={0, 3} if strike is int else ()))
+    assert check(visit)["off after a notice"] == 3
+
+
+def test_an_export_that_seems_a_tr_quicker_than_before_is_remarked_on(new_visit):
+    visit = new_visit(timing__transfer_s=3).start()
+    visit.scan(delay_s=2.3)
+    visit.scan(delay_s=2.3, missed_pulses={0})
+    assert check(visit)["off after a notice"] == 3
+
+
+def test_slice_pulses_that_were_held_up_after_a_resume_do_not_move_the_clock(new_visit):
+    visit = new_visit(serial=True).start()
+    visit.world.after(23.7, visit.kill)
+    visit.world.after(26.3, visit.start)
+    visit.world.after(31.6, lambda: visit.hold_up(6))
+    visit.scan(pulses="slice")
+    assert_good_run(visit)
+
+
+def test_the_alarm_comes_before_a_cue_that_is_due_as_the_clock_starts(visit):
+    visit.scan(pulses="none", stall=(0, 13.4))
+    raised_at = next(at for at, name, _ in visit.alarms if name == "triggers")
+    assert raised_at < visit.window.cues[1, 1, 1][0]
+
+
+def test_one_file_on_time_does_not_bear_out_a_scan_of_another_tr(new_visit):
+    visit = new_visit(layout="numbered").start()
+    visit.world.after(4.5, visit.kill)
+    visit.scan(tr_s=1.5, states_tr=False, pulses="single", delay_s=0.8)
+    visit.start().wait(10)
+    assert scores(visit) == [None] * 3

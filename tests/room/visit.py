@@ -13,7 +13,7 @@ from decnef.link.messages import Trigger
 from decnef.link.operator import Command
 from decnef.records import SessionEnded
 from decnef.room.counters import series_in_progress, stored_volumes
-from decnef.room.events import Consoles, Files, Heard, Pulse, ReadAgain, Tick
+from decnef.room.events import Consoles, Files, Heard, Pulse, ReadAgain, Tick, Trouble
 from decnef.room.room import Options, Room
 from decnef.room.task import FeedbackTask
 from decnef.scanner.listener import Listener
@@ -117,7 +117,7 @@ class Visit:
         self.pulses_heard, self._pauses = [], []
         self._is_serial = serial or not displayed
         self._read_s = self.dice.choice([0.0, 0.0, 0.015])
-        self._old = self._held_up = None
+        self._old = self._held_up = self._started_at = None
         self._refit_s = self.dice.choice([0.02, 3.0])
         self.world.after(0, self._beat)
 
@@ -146,7 +146,7 @@ class Visit:
             Listener(folder, self._old, present, stored_volumes(self.history)).__enter__(),
             True,
         )
-        self._synced = self._sizes()
+        self._synced, self._started_at = self._sizes(), world.now
         if self.options.is_displayed and not self.window.is_open:
             self.window.open()
         self.tell(Consoles(self.has_console))
@@ -226,7 +226,7 @@ class Visit:
         return scan
 
     def scan(self, n_volumes=None, **faults):
-        self.wait(1)
+        self.wait(max(1, self._started_at + 4 - self.world.now))
         return self.finish(self.begin_scan(n_volumes, **faults))
 
     def close(self):
@@ -277,8 +277,11 @@ class Visit:
         self.window.beat(self.room is not None, round(self.world.now / TICK_S) % 2)
         if not self.is_listening:
             return
-        if self._had_backlog or self.world.now % 2 < TICK_S or not self.disk.is_mounted:
+        is_news = self.disk.is_mounted == ("folder" in self.history.alarms)
+        if self._had_backlog or self.world.now % 2 < TICK_S or is_news or not self.disk.is_mounted:
             self._wake()
+        if is_news:
+            self.tell(Trouble("folder", None if self.disk.is_mounted else "The folder is gone."))
         self.tell(Tick(self.world.wall()))
         self._synced = self._sizes()
         if self.room.is_over and not self._is_refitting:

@@ -100,7 +100,14 @@ def test_a_live_session_shows_true_disks_at_any_speed(decoder, tmp_path):
     with start("fast", "--headless") as session, emulate("fast", 300):
         session.finish()
 
-    shown, fast = (table(tmp_path / name / "trials.tsv") for name in ("shown", "fast"))
+    with start("copied", "--headless") as session:  # with nothing of the emulator's
+        (tmp_path / "copied-export").mkdir()
+        for path in sorted(unpacked("localiser/run_3").iterdir()):
+            shutil.copy(path, tmp_path / "copied-export")
+        session.finish()
+
+    names = ("shown", "fast", "copied")
+    shown, fast, copied = (table(tmp_path / name / "trials.tsv") for name in names)
     assert [row["displayed"] for row in shown] == ["yes"] * 14
     expected = np.array([float(row["feedback"]) for row in shown]) * 0.4 * 600
     measured = np.array(list(radii - {None}))
@@ -111,6 +118,7 @@ def test_a_live_session_shows_true_disks_at_any_speed(decoder, tmp_path):
     assert shown[-1]["feedback"] != shown[-1]["feedback_frozen"]
     for column in ("feedback", "feedback_frozen", "decoder_version", "drift_f1"):
         assert [row[column] for row in shown] == [row[column] for row in fast]
+        assert [row[column] for row in shown] == [row[column] for row in copied]
 
     for name in ("shown", "fast"):
         shutil.rmtree(tmp_path / f"{name}-export")

@@ -1,4 +1,5 @@
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -78,6 +79,10 @@ def test_the_window_outlives_the_session_and_the_session_the_window(tmp_path):
             assert window.is_running()
             flips = len(journal(out, "flipped"))
             window.kill()
+            wait_until(lambda: len(journal(out, "flipped")) > flips)
+            flips = len(journal(out, "flipped"))
+            time.sleep(1)  # until it has said that it is alive
+            second.children()[0].suspend()
             wait_until(lambda: len(journal(out, "flipped")) > flips)
             study.scan(study.runs[1], 15)
             second.finish()
