@@ -86,7 +86,9 @@ class Board:
         for key in self._touched & history.attempts.keys():
             self._attempts[key] = parts.attempt_part(history.attempts[key], self._setup)
         self._touched.clear()
-        return parts.charted([self._attempts[key] for key in history.attempts])
+        charted = parts.charted([self._attempts[key] for key in history.attempts])
+        self._attempts = dict(zip(history.attempts, charted, strict=True))
+        return charted
 
     def _lines(self, history: History) -> list[Line]:
         new = range(max(self._logged, len(history.log) - LOG_LINES), len(history.log))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from decnef.core.acquisition import Acquisition
 from decnef.core.errors import DecnefError
+from decnef.core.indices import Indices
 from decnef.core.limits import MAX_RUN_VOLUMES
 from decnef.core.volume import Floats, Volume
 from decnef.scanner.parts import Slice, Unreadable, Whole, as_unreadable
@@ -91,7 +92,7 @@ class Assembler:
     """
 
     def __init__(self, kept: int = 3) -> None:
-        self.completed: set[int] = set()
+        self.completed = Indices()
         self.partial: dict[int, _Places] = {}
         self.clashes: set[int] = set()
         self.last_index = -1

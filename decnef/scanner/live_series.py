@@ -2,6 +2,7 @@
 
 import heapq
 
+from decnef.core.indices import Indices
 from decnef.scanner.assembly import Assembler, Complete
 from decnef.scanner.catchup import Search
 from decnef.scanner.pace import Pace
@@ -36,7 +37,7 @@ class LiveSeries:
     def rewind(self) -> None:
         self.assembler = Assembler()
         self.ready: list[tuple[int, Complete]] = []
-        self.delivered: set[int] = set()
+        self.delivered = Indices()
         self.next_index = self.counts_from or 0
 
     def add(self, part: Whole | Slice, parse_ms: float) -> None:

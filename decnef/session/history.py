@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from decnef.core.indices import Indices
 from decnef.core.trials import Rejection, Trial
 from decnef.core.volume import Floats
 from decnef.engine.payout import Earnings
@@ -82,7 +83,7 @@ class Attempt(Timeline):
         self.motion: deque[tuple[float | None, bool]] = deque(maxlen=150)  # mm, and if rejected
         self.n_rejected = 0  # after the warm-up
         self.outside: dict[int, Floats] = {}  # by usable volume: the brain's mean, and motion
-        self.indices: set[int] = set()  # of all stored volumes
+        self.indices = Indices()  # of all stored volumes
         self.volumes: dict[int, VolumeFacts] = {}  # a live session drops those it has tabled
 
     @property
@@ -90,11 +91,9 @@ class Attempt(Timeline):
         return self.ended.outcome if self.ended else None
 
     def forget_details(self) -> None:
-        """For a live session, which needs no more of an old run than its scores."""
-        self.outside.clear()
-        self.motion.clear()
-        for facts in self.facts.values():
-            facts.flips.clear()
+        """For a live session, once an old run is tabled and charted."""
+        for details in (self.outside, self.motion, self.rejections, self.facts, self.volumes):
+            details.clear()
 
     def of(self, number: int | None) -> TrialFacts:
         return self.facts.setdefault(number or 0, TrialFacts())

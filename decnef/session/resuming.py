@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 
 from decnef.core.errors import DecnefError
+from decnef.core.indices import Indices
 from decnef.core.volume import Arrays
 from decnef.engine.engine import Engine, FeedbackEngine
 from decnef.records import (
@@ -68,7 +69,7 @@ class _Skimmer:
 
     is_on: bool = True
     counts: Counter[bytes] = field(default_factory=Counter)
-    indices: defaultdict[bytes, set[int]] = field(default_factory=lambda: defaultdict(set))
+    indices: defaultdict[bytes, list[int]] = field(default_factory=lambda: defaultdict(list))
     locks: dict[bytes, bytes] = field(default_factory=dict)
 
     def skips(self, line: bytes) -> bool:
@@ -77,7 +78,7 @@ class _Skimmer:
         where, kind, index = found.groups()
         self.counts[kind] += 1
         if kind == b"volume_stored":
-            self.indices[where].add(int(index))
+            self.indices[where].append(int(index))
         elif index is None:
             self.locks[where] = line
         return True
@@ -133,7 +134,7 @@ class Past:
         for (run, number), attempt in history.attempts.items():
             where = b'"run":%d,"attempt":%d' % (run, number)
             if indices := self._skimmer.indices.get(where):
-                attempt.indices |= indices
+                attempt.indices = Indices([*attempt.indices, *indices])
                 attempt.is_skimmed = True
                 attempt.advance(max(indices) + 1)
             if line := self._skimmer.locks.get(where):

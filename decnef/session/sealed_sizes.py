@@ -20,7 +20,7 @@ def n_weights(setup: LocaliserSetup) -> int:
 
 def rows_so_far(setup: Setup, history: History) -> Arrays:
     """To store with the state, which takes it on to the next day."""
-    windows = (len(a.window(n)) for a in history.attempts.values() for n, *_ in a.reached())
+    windows = (len(a.window(n + 1)) for a in history.attempts.values() for n in range(a.closed))
     earlier = int((setup.carried or {}).get(_ROWS, 0))
     return {_ROWS: np.array(earlier + sum(length + _ROWS_A_TRIAL for length in windows))}
 

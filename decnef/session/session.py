@@ -70,7 +70,8 @@ class Session:
 
     @property
     def is_finished(self) -> bool:
-        return any(self.of_type(SessionEnded))
+        may_be = b'"session_ended"' in (self.folder / JOURNAL).read_bytes()
+        return may_be and any(self.of_type(SessionEnded))
 
     @property
     def is_localiser(self) -> bool:

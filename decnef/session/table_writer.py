@@ -2,16 +2,16 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
+from decnef.core.memory import release_freed
 from decnef.session.history import Attempt, History
 from decnef.session.tables import (
     Row,
     append_volumes,
     keep_skimmed_volumes,
     rows_of,
-    trial_row,
+    trial_lines,
     write_tables,
     write_trials,
 )
@@ -23,7 +23,7 @@ _HELD = "Another program has {} open, so it is out of date. Close it there; noth
 
 
 class TableWriter:
-    """It drops volumes and flips from the history once they are tabled, to keep memory flat.
+    """It drops volumes and old trials from the history once they are tabled, to keep memory flat.
 
     `problem` names a table that another program keeps it from writing. Its rows wait.
     """
@@ -34,9 +34,10 @@ class TableWriter:
         self._job: Future[None] | None = None
         self._written_at = 0.0
         self._tabled: dict[Attempt, int] = {}  # the next volume of each
-        self._trials: dict[Attempt, list[Row]] = {}
+        self._trials: dict[Attempt, str] = {}  # the lines of each
         self._waiting_volumes: list[Row] = []
-        self._waiting_trials: list[Row] | None = None
+        self._waiting_trials: list[str] | None = None
+        self._tidied_after: Attempt | None = None
         self.problem: str | None = None
         with suppress(OSError):
             if any(attempt.is_skimmed for attempt in history.attempts.values()):
@@ -51,6 +52,9 @@ class TableWriter:
             self._job = self._thread.submit(
                 self._write, journal, self._take_volumes(), self._take_trials()
             )
+            if not self._history.current and self._tidied_after is not self._history.last:
+                self._tidied_after = self._history.last
+                self._thread.submit(release_freed)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -64,18 +68,19 @@ class TableWriter:
                 taken.append(row)
         return taken
 
-    def _take_trials(self) -> list[Row] | None:
+    def _take_trials(self) -> list[str] | None:
         """None if they are as last written. Only the latest two attempts can still change."""
         attempts, before = list(self._history.attempts.values()), dict(self._trials)
         for attempt in attempts:
             if attempt not in before or attempt in attempts[-2:]:
-                self._trials[attempt] = [trial_row(attempt, n) for n, *_ in attempt.reached()]
+                self._trials[attempt] = trial_lines(self._history, attempt)
         if len(before) < len(attempts):
             for attempt in attempts[:-_DETAILED_ATTEMPTS]:
                 attempt.forget_details()
-        return None if self._trials == before else [*chain(*self._trials.values())]
+            del self._history.decisions[:-1]
+        return None if self._trials == before else [*self._trials.values()]
 
-    def _write(self, journal: Journal, volumes: list[Row], trials: list[Row] | None) -> None:
+    def _write(self, journal: Journal, volumes: list[Row], trials: list[str] | None) -> None:
         journal.sync()
         self._waiting_volumes += volumes
         self._waiting_trials = self._waiting_trials if trials is None else trials

@@ -87,8 +87,13 @@ def rows_of(attempt: Attempt, history: History, start: int = 0) -> Iterator[Row]
         yield row
 
 
-def write_trials(folder: Path, history: History, rows: Iterable[Row]) -> None:
-    replace_text(folder / "trials.tsv", _text(TRIAL_COLUMNS, history, rows))
+def trial_lines(history: History, attempt: Attempt) -> str:
+    rows = (trial_row(attempt, number) for number, *_ in attempt.reached())
+    return _text(TRIAL_COLUMNS, history, rows).partition("\n")[2]
+
+
+def write_trials(folder: Path, history: History, lines: Iterable[str]) -> None:
+    replace_text(folder / "trials.tsv", _text(TRIAL_COLUMNS, history, ()) + "".join(lines))
 
 
 def write_tables(folder: Path, history: History) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from io import FileIO
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -143,13 +144,22 @@ class Journal:
 def _reopen(path: Path) -> FileIO:
     """Open for appending, without the end that a crash may have left unfinished."""
     file = FileIO(path, "a")
-    file.truncate(sum(map(len, _whole_lines(path))))
+    file.truncate((start := _start_of_doubt(path)) + sum(map(len, _whole_lines(path, start))))
     return file
 
 
-def _whole_lines(path: Path) -> Iterator[bytes]:
+def _start_of_doubt(path: Path) -> int:
+    """Where a line begins that has only whole ones before it."""
+    if (end := path.stat().st_size - _UNSYNCED_BYTES) <= 0:
+        return 0
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
+        return text.rfind(b"\n", 0, end) + 1
+
+
+def _whole_lines(path: Path, start: int = 0) -> Iterator[bytes]:
     """A kill can leave the last line unfinished, and a power cut zeros among the last ones."""
     with path.open("rb") as lines:
+        lines.seek(start)
         for line in lines:
             if not line.endswith(b"\n"):
                 return

@@ -1,6 +1,5 @@
 """A real `decnef run`, with its console open in a browser, fed the real localiser's files."""
 
-import math
 import shutil
 import sys
 import tempfile
@@ -12,9 +11,9 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+import pydicom
 
 from decnef.display.client import Link
-from decnef.simulation.emulator.player import emulate
 from tests.lab import ANY_PORTS, Running, browser_page, journal, real_roi, real_run, wait_until
 from tests.support import data, decnef, unpacked
 
@@ -24,6 +23,19 @@ RUN_VOLUMES = 204
 USUAL_RUNS = 7
 OLD_FILES = 20_000
 PERIOD_S = 0.025
+
+
+def as_new_series(run):
+    """Names and contents of a real run's files, with only the series' UID changed."""
+    paths = sorted(unpacked(f"localiser/run_{run % 3 + 1}").rglob("*.dcm"))[:RUN_VOLUMES]
+    uid = pydicom.dcmread(paths[0]).SeriesInstanceUID.encode()
+    new = (b"2.25.%d." % run).ljust(len(uid), b"1")
+    for number, path in enumerate(paths, 1):
+        yield f"001_{run:06}_{number:06}.dcm", path.read_bytes().replace(uid, new)
+
+
+def last_of_window(trial):
+    return 9 + 13 * (trial - 1) + 5
 
 
 class TimedLink(Link):
@@ -46,27 +58,21 @@ def latencies_ms(folder, decoder, runs, period_s):
     (folder / "long.toml").write_text(f"schedule = {['adaptive'] * runs}\n{RUN}")
     command = ["run", "--decoder", decoder, "--watch", watch, "--subject", "p01", "--out", out]
     command += ["--protocol", folder / "long.toml", "--headless", *ANY_PORTS]
-    staged, played = folder / "staged", set()  # the emulator gives each play there its own series
     with browser_page() as page, Running(folder / "log.txt", *command) as session:
         page.goto(session.console)
         link = TimedLink(session.port)
         for run in range(1, runs + 1):
-            source = unpacked(f"localiser/run_{run % 3 + 1}")
-            emulate(source, staged, speed=math.inf, triggers=False, n_volumes=RUN_VOLUMES)
-            files = set(staged.rglob("*.dcm")) - played
-            played |= files
-            started = time.perf_counter()
-            for index, path in enumerate(sorted(files)):
-                content = path.read_bytes()
+            files, started = list(as_new_series(run)), time.perf_counter()
+            for index, (name, content) in enumerate(files):
                 time.sleep(max(started + index * period_s - time.perf_counter(), 0))
-                (watch / f"001_{run:06d}_{index + 1:06d}.dcm").write_bytes(content)
+                (watch / name).write_bytes(content)
                 closed_at[run, index] = time.perf_counter()
             wait_until(lambda run=run: f"Run {run} complete" in session.output)
         session.interrupt()
     assert len(journal(out, "volume_stored")) == len(closed_at), "a volume was lost"
     shutil.rmtree(folder)
     return [
-        1000 * (heard_at - closed_at[run, 9 + 13 * (trial - 1) + 5])
+        1000 * (heard_at - closed_at[run, last_of_window(trial)])
         for (run, trial), heard_at in link.heard_at.items()
     ]
 
