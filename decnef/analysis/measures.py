@@ -15,7 +15,7 @@ from decnef.decoding.metrics import auc
 from decnef.engine.learning import Refit, RefitResult, Runner
 from decnef.protocol.adaptation import Adaptation
 from decnef.protocol.schema import Protocol
-from decnef.records import TrialScored
+from decnef.records import RunStarted, TrialScored
 from decnef.session.setup import Setup
 from decnef.signals.adaptation.adapter import Adapter
 from decnef.signals.adaptation.drift import DriftCheck
@@ -27,23 +27,45 @@ Cell = dict[str, Any]
 
 def measure(setup: Setup, score: Callable[[Setup, Runner], Recording]) -> Cell:
     """`score` takes a session through the engine, under the setup and runner that it is given."""
-    selected: list[Floats] = []
+    if not _only_accumulates(setup.protocol):
+        recording = score(setup, Refit.__call__)
+        return _measures(recording, Refit.__call__, partial(_drift, recording))
+    runner = _FewerRefits()
+    recording = score(_without_drift_check(setup), runner)
+    drift = partial(_final_drift, setup, recording.target_index, runner.selected)
+    return _measures(recording, _FewerRefits(), drift)
 
-    def collect(job: Refit) -> RefitResult:
-        result = job()
-        if isinstance(job.cause, ScoredTrial) and result.record:
-            chosen = result.record.selected
-            selected.extend(v.features for v in job.cause.window if v.moment.index in chosen)
+
+class _FewerRefits:
+    """For a rule that only accumulates volumes. It learns a static run in one go, at its end."""
+
+    def __init__(self) -> None:
+        self.selected: list[Floats] = []
+        self._waiting: list[ScoredTrial] = []
+
+    def __call__(self, job: Refit) -> RefitResult:
+        cause, during = job.cause, job.during
+        if not isinstance(cause, ScoredTrial):
+            if waiting := self._waiting:
+                window = [volume for trial in waiting for volume in trial.window]
+                scores = [score for trial in waiting for score in trial.scores]
+                self._learn(job, replace(waiting[-1], window=window, scores=scores))
+                self._waiting = []
+            return job()
+        is_static = isinstance(during, RunStarted) and during.mode == "static"
+        if is_static and cause.trial.target == job.signal.target and not cause.labelled:
+            self._waiting.append(cause)
+            return RefitResult(job.signal.adapted(), None)
+        return self._learn(job, cause)
+
+    def _learn(self, job: Refit, scored: ScoredTrial) -> RefitResult:
+        result = replace(job, cause=scored)()
+        chosen = result.record.selected if result.record else ()
+        self.selected += [v.features for v in scored.window if v.moment.index in chosen]
         return result
 
-    if not _can_defer_drift(setup.protocol):
-        recording = score(setup, Refit.__call__)
-        return _measures(recording, partial(_drift, recording))
-    recording = score(_without_drift_check(setup), collect)
-    return _measures(recording, partial(_final_drift, setup, recording.target_index, selected))
 
-
-def _measures(recording: Recording, drift: Callable[[], float]) -> Cell:
+def _measures(recording: Recording, runner: Runner, drift: Callable[[], float]) -> Cell:
     judged, source = recording, "simulation" if recording.success else "trial types"
     if not recording.truth():
         source = "unknown"
@@ -62,7 +84,7 @@ def _measures(recording: Recording, drift: Callable[[], float]) -> Cell:
         "adaptive_trials": reached,
         "contingency": auc(success, np.array([t.feedback for t in known.values()])),
         "contingency_frozen": auc(success, np.array([t.feedback_frozen for t in known.values()])),
-        "inflation": _inflation(recording) if reached else math.nan,
+        "inflation": _inflation(recording, runner) if reached else math.nan,
         "drift": drift() if reached else math.nan,
         "feedback": _mean(scored, "feedback"),
         "feedback_frozen": _mean(scored, "feedback_frozen"),
@@ -78,21 +100,20 @@ def _adaptive(recording: Recording) -> list[TrialScored]:
     return [trial for key, trial in recording.scored.items() if key[:2] in adaptive]
 
 
-def _inflation(recording: Recording) -> float:
+def _inflation(recording: Recording, runner: Runner) -> float:
     """What adaptation adds to the score of noise, in the runs that it scores."""
-    trials = _adaptive(null_copy(recording).rescored())
+    trials = _adaptive(null_copy(recording).rescored(runner))
     return _mean(trials, "feedback") - _mean(trials, "feedback_frozen")
 
 
-def _can_defer_drift(protocol: Protocol) -> bool:
+def _only_accumulates(protocol: Protocol) -> bool:
     """The published rule does not steer by drift, and its last refit holds all the others."""
     settings = protocol.adaptation
-    plain = (settings.rule, settings.update, settings.schedule) == (
-        "paper",
-        "cumulative",
-        "constant",
+    way = settings.rule, settings.update, settings.schedule, settings.stop_at_score
+    return (
+        way == ("paper", "cumulative", "constant", None)
+        and protocol.signal.kind.casefold() == "decoder"
     )
-    return plain and protocol.signal.kind.casefold() == "decoder"
 
 
 def _without_drift_check(setup: Setup) -> Setup:

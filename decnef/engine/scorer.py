@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,7 +68,9 @@ class RunScorer:
         indices, trial = timeline.window(number), timeline.trials[number - 1]
         window = self.features.within(indices) if timeline.counts(number) else []
         reading = self._read(signal, window, target, self._smoother)
-        plain = self._read(self._frozen, window, target, self._frozen_smoother)
+        plain = reading
+        if signal is not self._frozen or self._frozen_smoother.values:
+            plain = self._read(self._frozen, window, target, self._frozen_smoother)
         window = window if reading else []
         readings = [self._of_volume(signal, volume, target) for volume in window]
         scored = TrialScored(
@@ -130,7 +133,7 @@ class RunScorer:
             return None
         indices = (volume.moment.index for volume in window)
         smoothed = [smoother.values[index] for index in indices if index in smoother.values]
-        return replace(reading, score=float(np.mean(smoothed or self._turned(reading))))
+        return replace(reading, score=fmean(smoothed or [self._turned(reading)]))
 
     def _turned(self, reading: Reading) -> float:
         return 1 - reading.score if self._is_down else reading.score

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
-
-import numpy as np
 
 from decnef.core.trials import Moment, Sample, Trial
 from decnef.core.volume import Arrays, Floats
@@ -96,8 +95,7 @@ class Signal:
         raws = [reading.raw for reading in readings if reading.raw is not None]
         if not readings:
             return None
-        score = float(np.mean([reading.score for reading in readings]))
-        return Reading(score, float(np.mean(raws)) if raws else None)
+        return Reading(fmean(r.score for r in readings), fmean(raws) if raws else None)
 
     # Learning. These run on another thread than scoring does, one at a time.
 

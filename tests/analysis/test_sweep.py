@@ -128,7 +128,7 @@ def test_what_protocols_share_changes_no_result(kind, tmp_path, monkeypatch):
     arguments = api.Virtual(1, kind), [studies.small(timing__trials_per_run=6)]
     together = api.sweep(*arguments, tmp_path / "together", grid, jobs=1).cells
     monkeypatch.setattr(members, "_PROTOCOLS_A_JOB", 1)
-    monkeypatch.setattr("decnef.analysis.measures._can_defer_drift", lambda _: False)
+    monkeypatch.setattr("decnef.analysis.measures._only_accumulates", lambda _: False)
     alone = api.sweep(*arguments, tmp_path / "alone", grid, jobs=1).cells
     pd.testing.assert_frame_equal(together, alone, atol=1e-5)
 

@@ -10,6 +10,7 @@ import numpy as np
 from decnef.core.trials import EDGE_TOLERANCE_S, Moment, Sample
 from decnef.core.volume import Floats
 from decnef.preprocessing.extractor import Extractor
+from decnef.preprocessing.kernels import kernel
 from decnef.preprocessing.normalisation.baseline import BaselineTracker
 from decnef.preprocessing.normalisation.response import Response
 from decnef.protocol.normalisation import NormalisationConstants
@@ -26,17 +27,36 @@ class SpatialFilter:
     gain: float
 
     @cached_property
-    def _single(self) -> tuple[Floats, Floats]:
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
         """Reading the modes is most of a large ROI's time, and single precision halves it."""
-        return self.modes.astype(np.float32), self.damping.astype(np.float32)
+        modes = np.array(self.modes, np.float32, order="C")
+        return modes, np.array(self.damping, np.float32), np.array(self.shared, float)
 
     def apply(self, scaled: Floats) -> Floats:
         """Filter a (voxels,) vector or each row of a (volumes, voxels) array."""
-        modes, damping = self._single
-        filtered: Floats = scaled - (scaled.astype(np.float32) @ modes.T * damping) @ modes
-        filtered -= (filtered @ self.shared)[..., None] * self.shared
-        filtered *= self.gain
+        filtered = np.array(scaled, float, order="C")
+        _filter(filtered.reshape(-1, len(self.shared)), *self._arrays, float(self.gain))
         return filtered
+
+
+@kernel
+def _filter(rows: Floats, modes: Floats, damping: Floats, shared: Floats, gain: float) -> None:
+    """In place. Each mode is taken out while it is still in the cache."""
+    for row in rows:
+        single, taken = row.astype(np.float32), np.zeros(row.size, np.float32)
+        for number in range(len(modes)):
+            mode, loading = modes[number], np.float32(0)
+            for n in range(row.size):
+                loading += mode[n] * single[n]
+            loading *= damping[number]
+            for n in range(row.size):
+                taken[n] += loading * mode[n]
+        overlap = 0.0
+        for n in range(row.size):
+            row[n] -= taken[n]
+            overlap += row[n] * shared[n]
+        for n in range(row.size):
+            row[n] = gain * (row[n] - overlap * shared[n])
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +157,7 @@ class TrackingNormaliser(Extractor):
 
     def __init__(self, calibration: TrackingCalibration) -> None:
         self._calibration = calibration
+        calibration.spatial.apply(calibration.noise_variance)  # so as not to compile in mid-scan
 
     def start_run(self, protocol: Protocol) -> None:
         settings, calibration = protocol.normalisation, self._calibration
