@@ -55,6 +55,7 @@ class ClockLocked(Public, InRun):
     steady_zero: float | None = None  # on the computer's monotonic clock
     may_lack_start: bool = False  # the scan's first trigger may not have been heard
     next_start: float | None = None  # of triggers that seem to be the next scan's, on that clock
+    moved_cues: tuple[tuple[int, float], ...] = ()  # onsets of open trials shown by an older zero
 
 
 class Flipped(Public, InRun):

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 
 from decnef.link.operator import Remedy
 from decnef.records import AlarmChanged
+from decnef.room.admission import OTHER_HEAD
 from decnef.room.displays import Displays
 from decnef.room.log import Log
 from decnef.room.run import LiveRun
-from decnef.room.runs import OTHER_HEAD, Runs
+from decnef.room.runs import Runs
 from decnef.room.timekeeper import Timekeeper
 from decnef.session.recorder import Recorder
 
 STALL_TRS = 1.75
+# A room that is told nothing for this long was busy or paused itself. No shorter silence is a
+# stall, since it may have been busy for all of it: a localiser is, as it builds its reference.
+HELD_UP_S = 1.0
 CUE_DUE_S = 1.5
 WINDOW_START_S = 30.0
 RECONNECT_S = 2.0
@@ -87,7 +91,7 @@ class Alarms:
                 f"The session cannot be saved ({error.strerror}). Feedback goes on and the record "
                 "waits in memory: free some disk space now, and do not stop decnef.",
             )
-        if reason := self._runs.refused:
+        if reason := self._runs.admission.refused:
             check = "the participant, the decoder and the export" if reason == OTHER_HEAD else None
             yield Alarm(
                 "series",
@@ -141,11 +145,11 @@ class Alarms:
     def _stall(self, run: LiveRun | None) -> Iterator[Alarm]:
         clock = self._time.clock
         if run:
-            stalled = self._log.now - run.arrived_at > max(STALL_TRS * clock.period_s, 0.5)
+            stalled = self._log.now - run.arrived_at > max(STALL_TRS * clock.period_s, HELD_UP_S)
         else:
             due_s = 2 * clock.period_s + self._history.protocol.timing.transfer_s
             stalled = (self._time.time_s() or 0) / clock.speed > due_s
-        if stalled and not (self._runs.refused or self._runs.backlog):
+        if stalled and not (self._runs.admission.refused or self._runs.backlog):
             yield Alarm(
                 "stall",
                 "No volumes are arriving. If the scanner is running, check its export and the "

@@ -14,6 +14,8 @@ _FROM = "+"
 _SHORTEST_PAUSE_S = 1.0
 _RESTART_TRS = 2.5
 _LONGEST_STALL_S = 600.0
+# How long files that could be of either scan wait for more to follow them.
+_UNSURE_S = 60.0
 
 
 def folder_series(series: str) -> str:
@@ -83,6 +85,12 @@ class _Counter:
     newest: Seen | None = None
     train: Train | None = None
     doubted: list[Seen] = field(default_factory=list)  # the files since a pause
+    unsure: list[Seen] = field(default_factory=list)  # before those, and followed by silence
+
+    @property
+    def last(self) -> Seen | None:
+        """The file before the pause."""
+        return self.unsure[-1] if self.unsure else self.newest
 
     def start_of(self, seen: Seen) -> int:
         return max((start for start in self.starts if start <= seen.index), default=0)
@@ -122,6 +130,8 @@ class Counters:
         for counter in self._counters.values():
             if counter.doubted and now - counter.doubted[-1].at > _RESTART_TRS * self._tr_s:
                 yield from self._release(counter, heard(), is_silent=True)
+            if counter.unsure and not counter.doubted and now - counter.unsure[-1].at > _UNSURE_S:
+                yield from self._give_up(counter)
 
     def _release(self, counter: _Counter, heard: Pulsing, is_silent: bool) -> list[Seen]:
         if not counter.starts:
@@ -131,6 +141,13 @@ class Counters:
         if verdict is None:
             return []
         doubted, counter.doubted = counter.doubted, []
+        if verdict is _Verdict.UNSURE:
+            counter.unsure += doubted
+            return []
+        if verdict is _Verdict.SAME_SCAN and counter.unsure:  # so they are judged again, together
+            counter.doubted, counter.unsure = counter.unsure + doubted, []
+            return self._release(counter, heard, is_silent)
+        given_up = self._give_up(counter)
         if verdict is _Verdict.NEW_SCAN:
             counter.starts.add(min(seen.index for seen in doubted))
         elif not counter.starts:
@@ -138,9 +155,11 @@ class Counters:
         counter.newest = max(doubted, key=lambda seen: seen.index)
         if counter.first is None or counter.first.index < counter.start_of(counter.newest):
             counter.first, counter.train = doubted[0], None
-        if verdict is _Verdict.UNSURE:
-            doubted = [replace(seen, is_unsure=True) for seen in doubted]
-        return [self._renumbered(seen) for seen in doubted]
+        return given_up + [self._renumbered(seen) for seen in doubted]
+
+    def _give_up(self, counter: _Counter) -> list[Seen]:
+        counter.newest, unsure, counter.unsure = counter.last, counter.unsure, []
+        return [self._renumbered(replace(seen, is_unsure=True)) for seen in unsure]
 
     def _judge_first_files(
         self, files: list[Seen], train: Train | None, is_silent: bool
@@ -161,7 +180,7 @@ class Counters:
 
         The evidence is taken from the strongest down. None says to wait for more.
         """
-        tr_s, files, last = self._tr_s, counter.doubted, counter.newest
+        tr_s, files, last = self._tr_s, counter.doubted, counter.last
         if counter.first is None or last is None or files[0].index <= counter.settled:
             return _Verdict.SAME_SCAN
         first, latest, placed = files[0], files[-1], self._renumbered(files[0])
@@ -186,7 +205,7 @@ class Counters:
         has_caught_up = latest.since(last) / tr_s - (latest.index - last.index) < _RESTART_TRS
         if has_caught_up and (is_paced or is_silent or not expected.has_ended):
             return _Verdict.SAME_SCAN
-        if is_paced or (is_silent and has_begun):
+        if is_paced or (is_silent and has_begun and heard.train and heard.train.count > 1):
             return _Verdict.NEW_SCAN
         if not is_silent:
             return None
@@ -195,7 +214,8 @@ class Counters:
         if 0 < short_of <= len(files) <= short_of + SUSPECT_JUMP:
             return _Verdict.SAME_SCAN
         has_room = expected.n_volumes is None or len(files) < short_of
-        return _Verdict.UNSURE if has_room or counter.starts == {0} else _Verdict.NEW_SCAN
+        may_be_same = not has_begun and (has_room or counter.starts == {0})
+        return _Verdict.UNSURE if may_be_same else _Verdict.NEW_SCAN
 
     def _follows_on(self, seen: Seen, last: Seen, period_s: float, has_begun: bool) -> bool:
         """Whether it came with no pause, or was written with none and only read late."""
@@ -209,7 +229,7 @@ class Counters:
 
     def _was_pulsed(self, seen: Seen, counter: _Counter) -> bool:
         """Whether the scan's own pulses went on for long enough after its last file."""
-        train, last = counter.train, counter.newest
+        train, last = counter.train, counter.last
         if train is None or last is None or last.arrival.was_there:
             return False
         pulsed_trs = (train.ran_until - last.at) / self._tr_s - 0.5 * train.is_dense

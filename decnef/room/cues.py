@@ -1,6 +1,8 @@
 """When each trial's cue really appeared, however the clock has been corrected since."""
 
+import math
 from collections import deque
+from collections.abc import Iterable, Mapping
 
 from decnef.records import Flipped
 
@@ -35,6 +37,17 @@ class Cues:
             if speed != 1 or since - _ON_TIME_S <= moment <= now + 5 * _ON_TIME_S:
                 self._seen[flip.trial] = (moment, flip.time_s)
                 return
+
+    def moved(self, after: int, zero: float) -> tuple[tuple[int, float], ...]:
+        """The onsets that are no longer what their flips say, which a resume must be told."""
+        onsets = ((n, at - zero, said) for n, (at, said) in self._seen.items() if n > after)
+        return tuple((n, round(s, 3)) for n, s, said in onsets if abs(s - said) > _ON_TIME_S / 2)
+
+    def restore(self, zero: float, moved: Mapping[int, float], flips: Iterable[Flipped]) -> None:
+        self.told(zero, -math.inf)
+        for flip in flips:
+            if flip.screen in CUE_SCREENS and flip.trial and flip.trial not in self._seen:
+                self._seen[flip.trial] = zero + moved.get(flip.trial, flip.time_s), flip.time_s
 
     def onset_s(self, trial: int, planned_s: float, zero: float, speed: float) -> float:
         moment, time_s = self._seen[trial]

@@ -77,7 +77,7 @@ class Pulses:
             return
         if train.is_emulated:
             return
-        if quiet_trs > _GAP and at - train.start < _FIRST_BEATS * self._tr_s:
+        if quiet_trs > _GAP and train.last_at - train.start < _FIRST_BEATS * self._tr_s:
             train.may_lack_start = True
         train.last_at = at
         is_full = len(self._recent) > _MOST_IN_THREE_TRS

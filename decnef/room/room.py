@@ -6,25 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from decnef.core.errors import DecnefError
-from decnef.core.limits import MAX_TRIALS
 from decnef.engine.learning import RefitResult
-from decnef.link.messages import (
-    Alive,
-    Clock,
-    EndRun,
-    Flip,
-    Hello,
-    Onset,
-    Plan,
-    Refusal,
-    Response,
-    Trigger,
-)
 from decnef.link.operator import Command, Phase, Status
 from decnef.protocol.schema import Protocol
-from decnef.records import FeedbackSent, Flipped, OperatorActed, Record, Responded, TrialAdded
-from decnef.room.alarms import Alarms
+from decnef.records import OperatorActed
+from decnef.room.alarms import HELD_UP_S, Alarms
 from decnef.room.buttons import Buttons
+from decnef.room.clients import Clients
 from decnef.room.commands import ENDED, Commands
 from decnef.room.displays import Displays
 from decnef.room.events import (
@@ -36,23 +24,19 @@ from decnef.room.events import (
     Pulse,
     ReadAgain,
     Request,
-    Send,
     Tick,
     Trouble,
 )
 from decnef.room.log import Log
-from decnef.room.plan import end_message, feedback_message, plan_message, volume_scores
+from decnef.room.plan import end_message
 from decnef.room.runs import Runs
 from decnef.room.scans import Scans
 from decnef.room.task import Task
 from decnef.room.timekeeper import Timekeeper
 from decnef.session.recorder import Recorder
-from decnef.session.setup import Setup
 
 # A session that is resumed after its last run waits this long for its console to come back.
 _RECONNECT_S = 3.0
-_HELD_UP_S = 1.0
-_MOST_REFUSALS_TOLD = 5
 
 
 @dataclass(frozen=True)
@@ -87,12 +71,11 @@ class Room:
         self._commands = Commands(recorder, log, task, runs, self._scans, time, options.protocols)
         self._alarms = Alarms(recorder, log, runs, time, self._displays, options.is_displayed)
         self._buttons = Buttons(recorder, log, self._displays)
-        self._volume_scores = volume_scores(recorder.setup)
-        self._refusals: set[str] = set()
+        self._clients = Clients(recorder, log, runs, time, self._displays, self._requests.append)
         self._consoles, self._waits_until = 0, now + _RECONNECT_S * runs.are_done
         self.is_over = False
         self._held_for = self._history.current
-        recorder.follow(self._observe)
+        recorder.follow(self._clients.observe)
         self._begin()
 
     def _begin(self) -> None:
@@ -103,10 +86,6 @@ class Room:
             self._act("hold")
         if given and not history.is_ending and _timing(given) != _timing(history.header.protocol):
             self._commands.set_timing(given)
-        if history.header.protocol.link.volume_scores and self._volume_scores is None:
-            self._log.notify(
-                "'link.volume_scores' is set, but a blinded, sham or localiser session sends none."
-            )
 
     @property
     def clients(self) -> int:
@@ -118,7 +97,7 @@ class Room:
 
     def handle(self, event: Event, now: float) -> list[Request]:
         """A command that cannot be obeyed raises DecnefError."""
-        was_held_up, self._log.now = now - self._log.now > _HELD_UP_S, now
+        was_held_up, self._log.now = now - self._log.now > HELD_UP_S, now
         if was_held_up:
             self._displays.excuse_silence(now)
             self._runs.expect_backlog(now)
@@ -139,7 +118,7 @@ class Room:
         is_attended = (self._consoles or now < self._waits_until) and not self._history.is_ending
         self.is_over |= self._runs.are_done and not is_attended
         if not self.is_over:
-            self._update_displays()
+            self._clients.update_displays()
         return self._take_requests()
 
     def _take_requests(self) -> list[Request]:
@@ -193,9 +172,9 @@ class Room:
                 self._time.pulse(event)
             case Pressed(key, at):
                 time_s = None if self._time.time_s() is None else self._time.clock.time_s(at)
-                self._buttons.press(key, time_s, self._plan())
+                self._buttons.press(key, time_s, self._clients.plan())
             case Heard():
-                self._answer(event)
+                self._clients.answer(event)
             case Tick(wall):
                 self._log.wall_offset = wall - self._log.now
             case Command() if self.is_over:
@@ -209,85 +188,6 @@ class Room:
                 self._runs.is_cut_off = bool(self._alarms.troubles.get("folder"))
             case Consoles(count):
                 self._consoles = count
-
-    def _answer(self, heard: Heard) -> None:
-        """The operator is told of a refusal too, since the other program may not look."""
-        refusal = heard.message if isinstance(heard.message, Refusal) else None
-        try:
-            if refusal is None:
-                self._hear(heard)
-        except DecnefError as error:
-            self._requests.append(Send(heard.client, refusal := Refusal(message=str(error))))
-        if refusal and len(self._refusals) < _MOST_REFUSALS_TOLD:
-            self._refusals.add(refusal.message)
-            self._log.notify(f"A program on the link had a message refused. {refusal.message}")
-
-    def _hear(self, heard: Heard) -> None:
-        match message := heard.message:
-            case None:
-                self._displays.leave(heard.client)
-            case Hello():
-                self._update_displays()
-                self._displays.join(
-                    heard.client, message.shows, self._plan(), self._clock(), heard.at
-                )
-            case Alive():
-                self._displays.hear(heard.client, message, heard.at)
-            case Trigger():
-                self._time.pulse(Pulse(heard.at))
-            case Flip():
-                self._report(message.record())
-            case Response():
-                self._report(Responded(**message.model_dump(exclude={"type"})))
-            case _ if self._history.protocol.timing.onsets != "task":
-                raise DecnefError("Set 'timing.onsets' to \"task\" to send onsets or end runs.")
-            case _ if self._runs.run is None:
-                raise DecnefError("No run is in progress: wait for the scanner's first volume.")
-            case EndRun():
-                self._runs.end_run(complete=True)
-            case Onset():
-                self._add_trial(message, heard.at)
-
-    def _report(self, record: Flipped | Responded) -> None:
-        """After a lost connection, a display sends its latest reports again."""
-        if record not in self._history.reports:
-            self._recorder.record(record)
-            if isinstance(record, Flipped):
-                self._time.note_flip(record)
-
-    def _add_trial(self, onset: Onset, at: float) -> None:
-        assert self._history.current
-        trials = self._history.current.trials
-        onset_s = self._time.clock.time_s(at) if onset.time_s is None else onset.time_s
-        if onset_s is None or (trials and onset_s <= trials[-1].onset_s):
-            raise DecnefError("Each onset must come after the one before it.")
-        if len(trials) >= MAX_TRIALS:
-            raise DecnefError(f"A run can hold at most {MAX_TRIALS} trials.")
-        setup = self._recorder.setup
-        targets = setup.signal.targets(setup.decoder) if isinstance(setup, Setup) else ()
-        trial = onset.trial(onset_s, self._history.protocol.timing.induction_s, targets)
-        self._recorder.feed(TrialAdded(**self._history.where, trial=trial))
-
-    def _update_displays(self) -> None:
-        history = self._history
-        about = (history.where, id(history.protocol), history.triggers.key, self._runs.are_done)
-        zero = None if self._time.time_s() is None else self._time.clock.zero
-        self._displays.update(about, self._plan, zero, self._clock, self._log.now)
-
-    def _plan(self) -> Plan:
-        runs = self._runs
-        return plan_message(self._history, self._recorder.setup, runs.script(), runs.are_done)
-
-    def _clock(self) -> Clock:
-        return Clock(
-            time_s=self._time.time_s(), speed=self._time.clock.speed, sent_at=self._log.now
-        )
-
-    def _observe(self, record: Record) -> None:
-        if isinstance(record, FeedbackSent):
-            self._displays.broadcast(feedback_message(record))
-        elif self._volume_scores and (message := self._volume_scores.message(record)):
-            self._displays.broadcast(message)
 
     def _act(self, action: Literal["resume", "hold"]) -> None:
         self._recorder.record(OperatorActed(action=action, at=self._log.wall))

@@ -10,6 +10,7 @@ from decnef.room.cues import Cues
 from decnef.room.log import Log
 from decnef.room.sequencer import SUSPECT_JUMP, Sequencer
 from decnef.room.task import Script
+from decnef.session.history import Attempt
 from decnef.session.recorder import Recorder
 
 # How long a scan that stopped short of its plan may still deliver a backlog, in scanner seconds.
@@ -21,6 +22,10 @@ _MOST_HELD = 256
 _SHORTEST_TR_S = 0.4
 
 
+def run_name(attempt: Attempt) -> str:
+    return "Run {run}, attempt {attempt}".format(**attempt.started.where)
+
+
 class LiveRun:
     def __init__(
         self, recorder: Recorder, log: Log, script: Script, clock: ScanClock, cues: Cues
@@ -28,7 +33,7 @@ class LiveRun:
         assert recorder.history.current
         self.attempt = recorder.history.current
         self.arrived_at = self._fed_at = log.now
-        self.name = "Run {run}, attempt {attempt}".format(**self.attempt.started.where)
+        self.name = run_name(self.attempt)
         self.remarks: set[str] = set()  # that have been made about it
         self.newest = -1  # the highest index that came as it was written
         self._recorder, self._log, self._script = recorder, log, script

@@ -1,30 +1,26 @@
-"""Which scan is which run, and when a run begins and ends.
-
-A scan is a run only if it began while armed, or is still growing, or the display ran the task
-during it, or the operator adopts it.
-"""
+"""Gives each volume to its scan or run, and says when a run begins and ends."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from decnef.protocol.schema import Protocol
 from decnef.records import RunStarted
+from decnef.room.admission import Admission
 from decnef.room.counters import Counters, Expected, Pulsing, Seen, folder_series
 from decnef.room.events import Files
 from decnef.room.log import Log
-from decnef.room.matching import is_other_head, objection, remark
-from decnef.room.run import LiveRun
+from decnef.room.matching import remark
+from decnef.room.run import LiveRun, run_name
 from decnef.room.scans import Reason, Scan, Scans
 from decnef.room.task import Script, Task
 from decnef.room.timekeeper import Timekeeper
-from decnef.scanner.listener import Arrival, Notice
+from decnef.scanner.listener import Notice
 from decnef.session.recorder import Recorder
 
 # A series that the run's own has outlasted by this many deliveries is not its successor.
 TWIN_TURNS = 4
 # A backlog that yields nothing for this long is on a share that hangs, and is not waited for.
 HUNG_S = 1.0
-OTHER_HEAD = "it does not show this participant's head, or shows it mirrored"
 
 
 class Runs:
@@ -40,7 +36,7 @@ class Runs:
         is_displayed: bool,
         read_again: Callable[[str], None],
     ) -> None:
-        self.refused: str | None = None  # what is wrong with the latest scan
+        self.admission = Admission(recorder, time, scans)
         self.backlog, self._read_at = True, log.now
         self.is_cut_off = False  # from the export folder, so that silence shows nothing
         self._recorder, self._history, self._log = recorder, recorder.history, log
@@ -126,15 +122,16 @@ class Runs:
         arrival, at = seen.arrival, seen.at
         series, volume = arrival.series, arrival.volume
         if seen.is_unsure:
-            return self._keep_unscored(seen)
+            self._keep_unscored(seen)
+            return
         newest, before = self._newest.get(series, (-1, 0.0))
         is_fresh = volume.index > newest and not arrival.was_there
         if volume.index > newest:
             self._newest[series] = volume.index, at
         if (owner := self._owners.get(series)) is None:
-            scan = self._scans.by_series.get(series) or self._judge(arrival)
+            scan = self._scans.by_series.get(series) or self.admission.judge(arrival)
             if scan.reason == Reason.FOUND and is_fresh and not arrival.is_copy:
-                self._take_up(scan)
+                self.admission.take_up(scan)
             scan.add(arrival, at)
             is_waiting = scan.reason is None
         elif (is_waiting := owner is self._history.current) and self.run:
@@ -149,7 +146,6 @@ class Runs:
             period_s = self._tr_s / train.speed
             if train.start + period_s / 2 < before and 0.5 < (at - before) / period_s < 1.5:
                 self._time.other_scan_goes_on()
-        return None
 
     def _keep_unscored(self, seen: Seen) -> None:
         arrival = seen.arrival
@@ -157,50 +153,10 @@ class Runs:
             self._scans.by_series[arrival.series].add(replace(arrival, was_there=True), seen.at)
         elif arrival.volume.index not in owner.indices:
             self._recorder.keep(arrival.volume, owner.started)
-            name = "Run {run}, attempt {attempt}".format(**owner.started.where)
             self._log.notify(
-                f"{name}: its last files came after a pause, and nothing shows that they are of "
-                "the same scan. They are kept with it, but not scored."
+                f"{run_name(owner)}: its last files came after a pause, and nothing shows that "
+                "they are of the same scan. They are kept with it, but not scored."
             )
-
-    def _judge(self, first: Arrival) -> Scan:
-        """Decide what can be decided from a scan's first file."""
-        scan = self._scans.by_series[first.series] = Scan(first.series)
-        train = self._time.train
-        began_on_hold = train and not (train.is_claimed or train.was_armed) and train.count > 1
-        # A rehearsal may play the same files twice, but an archive sends no pulses.
-        is_replayed = first.counts_from is not None and self._is_due(first)
-        if reason := objection(first.volume, self._recorder.setup):
-            self._refuse(scan, reason, not first.was_there)
-        elif first.is_copy and not is_replayed:
-            self._scans.set_aside(scan, Reason.COPY)
-            return scan
-        elif first.was_there:
-            self._scans.set_aside(scan, Reason.FOUND)
-        elif began_on_hold or not self._history.armed:
-            self._scans.set_aside(scan, Reason.HELD)
-        if scan.reason and not first.was_there and not self.run:
-            self._time.other_scan_goes_on()
-        return scan
-
-    def _is_due(self, first: Arrival) -> bool:
-        if (train := self._time.new_train) is None:
-            return False
-        is_scan = train.follows_silence and 1 < train.count <= first.volume.index + 4
-        return train.is_emulated or is_scan
-
-    def _refuse(self, scan: Scan, reason: str, is_growing: bool) -> None:
-        self._scans.set_aside(scan, reason, can_adopt=False)
-        if is_growing and not self.run and self._history.armed:
-            self.refused = reason
-            self._time.other_scan_goes_on()
-
-    def _take_up(self, scan: Scan) -> None:
-        """A scan from before the start is growing."""
-        if self._history.armed:
-            scan.reason = None
-        else:
-            self._scans.set_aside(scan, Reason.HELD)
 
     def _tend_found(self, scan: Scan) -> None:
         if self._time.cues.after(0) and self._time.ran_task_during(scan.written):
@@ -247,26 +203,9 @@ class Runs:
                 continue
             if self.are_done:
                 self._scans.set_aside(scan, Reason.SURPLUS)
-            elif self._shows_participant(scan):
+            elif self.admission.shows_participant(scan):
                 self._start(scan)
                 return True
-        return False
-
-    def _shows_participant(self, scan: Scan) -> bool:
-        """A scan's first volumes have another contrast, so it takes several to condemn it."""
-        sampler, attempts = self._recorder.engine.sampler, self._history.attempts.values()
-        is_known = self._history.header.decoder_id or any(a.outcome == "complete" for a in attempts)
-        if sampler is None or not is_known:
-            return True
-        enough = min(self._history.protocol.timing.warmup_volumes, 14) + 2
-        for arrival, _ in scan.held:
-            if arrival.volume.index not in scan.strange_volumes:
-                if not is_other_head(arrival.volume, sampler):
-                    return True
-                scan.strange_volumes.add(arrival.volume.index)
-                if len(scan.strange_volumes) >= enough:
-                    self._refuse(scan, OTHER_HEAD, is_growing=True)
-                    break
         return False
 
     def _start(self, scan: Scan) -> None:
@@ -289,7 +228,7 @@ class Runs:
                 displayed=self._is_displayed,
             )
         )
-        self.run, self.refused = self._live_run(), None
+        self.run, self.admission.refused = self._live_run(), None
         self._owners[scan.series] = self.run.attempt
         del self._scans.by_series[scan.series]
         for arrival, written_at in scan.held:

@@ -24,6 +24,7 @@ class _State(NamedTuple):
     is_sure: bool
     may_lack_start: bool
     next_start: float | None
+    moved_cues: tuple[tuple[int, float], ...]
 
 
 class Timekeeper:
@@ -37,20 +38,21 @@ class Timekeeper:
         self._locked: _State | None = None
         self._began_at, self._looking_until = log.now, log.now + _LOOKING_S
         self._reset()
-        current = self._history.current
-        flips = (
-            [flip for facts in current.facts.values() for flip in facts.flips] if current else []
-        )
-        records = [current.lock, *flips] if current else self._history.early
-        if locks := [record for record in records if isinstance(record, ClockLocked)]:
-            self.clock.restore(locks[-1], log.now, log.wall_offset)
-            self.cues.told(self.clock.zero or 0.0, -1e18)
-            if (start := locks[-1].next_start) and start < log.now:
-                self._pulses.recall(start, self._history.armed)
-            self.is_restored, self._locked = not current, self._state()
-        for record in records:
-            if isinstance(record, Flipped):
-                self.note_flip(record)
+        self._restore()
+
+    def _restore(self) -> None:
+        history, log, current = self._history, self._log, self._history.current
+        facts = current.facts.values() if current else ()
+        records = [current.lock, *(f for t in facts for f in t.flips)] if current else history.early
+        if not (locks := [record for record in records if isinstance(record, ClockLocked)]):
+            return
+        lock, flips = locks[-1], [record for record in records if isinstance(record, Flipped)]
+        self.clock.restore(lock, log.now, log.wall_offset)
+        own = (flip for flip in flips if flip.where == history.where)
+        self.cues.restore(self.clock.zero or 0.0, dict(lock.moved_cues), own)
+        if lock.next_start and lock.next_start < log.now:
+            self._pulses.recall(lock.next_start, history.armed)
+        self.is_restored, self._locked = not current, self._state()
 
     def _reset(self) -> None:
         locks = (attempt.lock for attempt in reversed(self._history.attempts.values()))
@@ -161,14 +163,16 @@ class Timekeeper:
             train.is_claimed = True
 
     def _state(self) -> _State:
-        clock, train = self.clock, self._pulses.latest
-        is_next = self._history.current and train and train.is_new_scan
+        clock, train, current = self.clock, self._pulses.latest, self._history.current
+        is_next = current and train and train.is_new_scan and not train.is_emulated
+        zero, closed = clock.zero, current.closed if current else 0
         return _State(
-            clock.zero,
+            zero,
             clock.triggers,
             clock.is_sure(self._transfer_s),
             clock.may_lack_start,
-            train.start if train and is_next and not train.is_emulated else None,
+            train.start if train and is_next else None,
+            self.cues.moved(closed, zero) if zero is not None and clock.speed == 1 else (),
         )
 
     def _record_lock(self) -> None:
@@ -191,5 +195,6 @@ class Timekeeper:
                 steady_zero=zero,
                 may_lack_start=state.may_lack_start,
                 next_start=state.next_start,
+                moved_cues=state.moved_cues,
             )
         )

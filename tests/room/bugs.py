@@ -4,12 +4,12 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from decnef.engine.timeline import Timeline
+from decnef.room.admission import Admission
 from decnef.room.pulses import Pulses
-from decnef.room.runs import Runs
 from decnef.scanner.listener import MAX_BATCH, Listener
 from tests.room.mixes import simulate
 
-_judge = Runs._judge
+_judge = Admission.judge
 
 
 def _full_batch_of_the_latest_series(listener):
@@ -17,8 +17,8 @@ def _full_batch_of_the_latest_series(listener):
     return bool(live and len(live.ready) >= MAX_BATCH and live.is_in_sequence())
 
 
-def _any_scan_is_new(runs, first):
-    return _judge(runs, replace(first, was_there=False, is_copy=False))
+def _any_scan_is_new(admission, first):
+    return _judge(admission, replace(first, was_there=False, is_copy=False))
 
 
 def _any_pulse_near_the_beat_relocks(pulses, at, is_armed):
@@ -38,7 +38,7 @@ BUGS = {
         "_has_full_batch",
         _full_batch_of_the_latest_series,
     ),
-    "any scan in the folder is a run": (Runs, "_judge", _any_scan_is_new),
+    "any scan in the folder is a run": (Admission, "judge", _any_scan_is_new),
     "a pulse for each slice moves the clock": (Pulses, "_add", _any_pulse_near_the_beat_relocks),
     "a trial counts whether or not it was shown": (Timeline, "counts", lambda *_: True),
 }

@@ -121,8 +121,6 @@ class Operator:
 
     def troubled_scan(self):
         visit, dice = self.visit, self.dice
-        if visit.status.phase == "running" and visit.scanner.layout == "counter":
-            self.press("abort")
         planned = visit.setup.plan(1, visit.history.protocol).n_volumes
         is_fresh = visit.status.phase == "waiting"
         scan = visit.begin_scan(planned + dice.choice([0, 0, 3]), **self.faults(planned))

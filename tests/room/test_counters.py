@@ -131,3 +131,23 @@ def test_a_scan_that_stalls_across_a_long_stop_is_not_taken_for_two(visit):
     visit.finish(visit.begin_scan(stall=(23, 31)))
     assert len(outcomes(visit)) == 1
     assert check(visit)["volumes"] == 27
+
+
+@pytest.mark.parametrize("stall_s", [3.8, 30])
+@pytest.mark.parametrize("before", ["aborted", "listed"])
+def test_a_scan_with_no_pulses_may_stall_after_its_first_file(visit, before, stall_s):
+    visit.scan(8, head="own" if before == "aborted" else "other")
+    before == "aborted" and visit.command("abort")
+    check(visit, required=[visit.scan(pulses="none", stall=(1, stall_s))])
+
+
+def test_files_that_could_be_of_either_scan_do_not_begin_the_next(visit):
+    first = visit.finish(stop_after(visit, 19, pulses="none", stall=(5, 35)))
+    second = visit.scan(pulses="none")
+    assert said(visit, "not scored") and check(visit, required=[first, second])["volumes"] == 36
+
+
+def test_a_stray_key_in_a_stall_does_not_cut_off_the_files_that_complete_the_run(visit):
+    visit.world.after(53, visit.window.key)
+    visit.scan(pulses="none", stall=(21, 25))
+    assert outcomes(visit) == [(1, 1, "complete")]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from decnef.room.clock import ScanClock
-from decnef.room.events import Pulse
+from decnef.room.events import Pulse, Tick
 from decnef.room.pulses import Pulses
 from tests.room.checks import alarms, assert_good_run, check, said, scores
 
@@ -242,3 +242,21 @@ def test_one_file_on_time_does_not_bear_out_a_scan_of_another_tr(new_visit):
     visit.scan(tr_s=1.5, states_tr=False, pulses="single", delay_s=0.8)
     visit.start().wait(10)
     assert scores(visit) == [None] * 3
+
+
+def test_a_cue_keeps_its_place_when_the_clock_is_corrected_and_decnef_then_resumes(new_visit):
+    visit = new_visit(serial=True).start()
+    visit.world.after(27.7, visit.kill)
+    visit.world.after(28.6, visit.start)
+    visit.scan(missed_pulses={0, 1}, stall=(0, 16))
+    assert visit.history.last.trials[0].onset_s == pytest.approx(18, abs=0.05)
+    check(visit)
+
+
+def test_time_that_decnef_itself_takes_is_no_stall(new_visit):
+    visit = new_visit(displayed=False).start()
+    visit.begin_scan(tr_s=0.1, states_tr=False, pulses="none")
+    visit.wait(1.52)
+    visit.world.now += 0.7
+    visit.tell(Tick(visit.world.wall()))
+    assert visit.history.current and "stall" not in alarms(visit)
