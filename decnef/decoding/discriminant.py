@@ -1,8 +1,8 @@
 """The default classifier: a linear discriminant, shrunk and smoothed as the localiser suggests.
 
 A class's weights are (C + r K⁻¹)⁻¹ times its mean pattern, where C is the noise's covariance and K
-makes neighbouring voxels alike. It is solved through the noise samples' Gram matrix, so nothing is
-voxels by voxels.
+favours smooth weights where the brain responds. It is solved through the noise samples' Gram
+matrix, so nothing is voxels by voxels.
 """
 
 from dataclasses import dataclass
@@ -22,18 +22,24 @@ from decnef.protocol.classifier import DiscriminantConstants
 
 
 class Neighbours:
-    """Blurs rows of voxel values over about a voxel. Without places, it changes nothing."""
+    """Blurs rows of voxel values over about a voxel. Without places, it changes nothing.
 
-    def __init__(self, places: Ints | None, voxels: int) -> None:
+    It also favours the places whose `response` to the classes in general is strong.
+    """
+
+    def __init__(self, places: Ints | None, voxels: int, response: Floats | None = None) -> None:
         self._half = sparse.eye_array(voxels, dtype=np.float32, format="csr")
         if places is not None:
             pairs = KDTree(places).query_pairs(1.0, output_type="ndarray")
             touching = sparse.coo_array((np.full(len(pairs), 0.5), pairs.T), (voxels, voxels))
             half = self._half + touching + touching.T
+            if response is not None and response.any():
+                around = sparse.diags_array(1 / half.sum(axis=1)) @ half
+                half = sparse.diags_array(np.sqrt(around @ (around @ response**2))) @ half
             self._half = (half / np.sqrt(half.power(2).sum() / voxels)).astype(np.float32)
 
     def blur(self, rows: Floats) -> Floats:
-        return np.asarray(self._half @ (self._half @ rows.T.astype(np.float32))).T
+        return np.asarray(self._half @ (self._half.T @ rows.T.astype(np.float32))).T
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Discriminant:
 
     def weights(self, patterns: Floats, shrinkage: float, kept: Bools) -> Floats:
         """A row for each pattern, scaled so that together they respond to them with 1."""
-        gram, count = self._gram[kept][:, kept].astype(float), int(kept.sum())
+        gram, count = self._gram[kept].compress(kept, axis=1), int(kept.sum())
         ridge = shrinkage * self._squares[kept].sum() * (1 / patterns.shape[1] + 1 / max(count, 1))
         gram.flat[:: count + 1] += ridge + 1e-9
         prior = self._smooth(patterns.astype(np.float32))
@@ -75,7 +81,7 @@ class Tuned:
 
     def __init__(self, samples: Samples, constants: DiscriminantConstants) -> None:
         self._samples, self._constants = samples, constants
-        self.neighbours = Neighbours(samples.places, samples.patterns.shape[1])
+        self.neighbours = Neighbours(samples.places, samples.patterns.shape[1], samples.response)
         self.sampled = np.arange(0, len(samples.labels), -(-len(samples.labels) // constants.rows))
         self.noise = self._noise_rows()
         self._discriminant = lru_cache(1)(partial(Discriminant, self.noise, self.neighbours))

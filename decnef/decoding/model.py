@@ -20,13 +20,14 @@ class Samples:
     trials: Ints  # (samples,), unique across runs
     classes: tuple[str, ...]
     places: Ints | None = None  # (voxels, 3): indices on a grid
+    response: Floats | None = None  # (voxels,): to all classes, before that was taken out
 
     def only(self, kept: Bools) -> "Samples":
         """A class without a sample goes too."""
         seen, labels = np.unique(self.labels[kept], return_inverse=True)
         classes = tuple(self.classes[label] for label in seen)
         rows = self.patterns[kept], labels, self.runs[kept], self.trials[kept]
-        return Samples(*rows, classes, self.places)
+        return Samples(*rows, classes, self.places, self.response)
 
     def has_all_classes(self, kept: Bools) -> bool:
         return len(np.unique(self.labels[kept])) == len(self.classes)

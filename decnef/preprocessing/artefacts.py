@@ -20,7 +20,7 @@ from decnef.protocol.preprocessing import ArtefactConstants
 from decnef.protocol.schema import Protocol
 
 SIGNALS = 7
-_STATE = "artefacts_"
+_STATE = "artefact_sums"
 
 
 def outside_signals(brain_percent: Sequence[float] | Floats, motion: Floats) -> Floats:
@@ -29,27 +29,27 @@ def outside_signals(brain_percent: Sequence[float] | Floats, motion: Floats) -> 
 
 
 class TrialRise:
-    """How far a vector rose in each trial of a run, from its level before the onset."""
+    """How far a vector rose from its level before each trial: in the window, and lastingly."""
 
     def __init__(self, response: Response, baseline_s: float) -> None:
         self._response, self._baseline_s = response, baseline_s
         self._onset_s = self._last_s = -math.inf
         self._level: Floats | float = 0.0
-        self._before: Floats | None = None
         self._sum: Floats | float = 0.0
         self._level_weight = self._weight = 0.0
+        self.before: Floats | None = None  # the level at the latest onset
 
-    def push(self, moment: Moment, values: Floats) -> Floats | None:
-        """Returns a trial's rise at the first volume after its window."""
+    def push(self, moment: Moment, values: Floats) -> tuple[Floats, Floats] | None:
+        """Returns both at the next onset, or once the level after it has settled."""
         onset_s = moment.time_s - moment.since_onset_s
         begins = onset_s > self._onset_s + EDGE_TOLERANCE_S
-        inside = moment.since_onset_s <= moment.window_end_s + EDGE_TOLERANCE_S
-        rise = self.finish() if begins or not inside else None
+        past_window_s = moment.since_onset_s - moment.window_end_s
+        rise = self._finish() if begins or past_window_s > 2 * self._baseline_s else None
         if begins:
             self._onset_s = onset_s
-            self._before = np.array(self._level) if self._level_weight else None
+            self.before = np.array(self._level) if self._level_weight else None
         presence = self._response.presence(moment) if math.isfinite(onset_s) else 0.0
-        if inside and self._before is not None:
+        if past_window_s <= EDGE_TOLERANCE_S:
             self._sum = self._sum + presence * values
             self._weight += presence
         # Where trials leave no rest, their own volumes must do for a level.
@@ -59,62 +59,40 @@ class TrialRise:
         self._level = self._level + weight / self._level_weight * (values - self._level)
         return rise
 
-    def finish(self) -> Floats | None:
+    def _finish(self) -> tuple[Floats, Floats] | None:
         total, weight, self._sum, self._weight = self._sum, self._weight, 0.0, 0.0
         # Without the response's peak there is little but noise.
-        return total / weight - self._before if weight > 0.5 and self._before is not None else None
+        if weight <= 0.5 or self.before is None:
+            return None
+        return total / weight - self.before, self._level - self.before
 
 
 @dataclass(frozen=True, eq=False)
-class _Regression:
-    """Sums over trials. The first regressor is the intercept."""
+class _Artefacts:
+    """The mixes of the signals that vary between trials, and what each does to the ROI."""
 
-    xx: Floats  # (1 + signals, 1 + signals)
-    xy: Floats  # (1 + signals, voxels)
-    yy: Floats  # ()
-    variance: Floats  # (signals,): over the latest trials
-    peak_variance: Floats  # (signals,): the highest that this has been
+    mixes: Floats  # (signals, artefacts), scaled to a spread of 1 between trials
+    maps: Floats  # (artefacts, voxels)
 
-    def with_trial(self, signals: Floats, values: Floats, c: ArtefactConstants) -> "_Regression":
-        # A large movement is not linear, and must not outweigh the small ones.
-        weight = 1 / (1 + signals[1:] @ signals[1:] / c.large_motion_mm**2)
-        x, trials = np.r_[1.0, signals], self.xx[0, 0]
-        change = np.square(signals - self.xx[0, 1:] / trials) if trials else 0.0
-        variance = self.variance + (change - self.variance) / c.recent_trials
-        return _Regression(
-            self.xx + weight * np.outer(x, x),
-            self.xy + weight * np.outer(x, values),
-            np.asarray(self.yy + weight * (values @ values)),
-            variance,
-            np.maximum(self.peak_variance, variance),
-        )
+    def of(self, change: Floats, limit: float) -> Floats:
+        """Far beyond the changes that were seen, a map's error would swamp the brain's signal."""
+        return np.asarray((change @ self.mixes).clip(-limit, limit) @ self.maps)
 
-    def slopes(self, least: Floats, c: ArtefactConstants) -> Floats | None:
-        """(signals, voxels), for the signals that have varied by `least` and explain the ROI.
 
-        They are taken in one at a time, so that a first few trials are enough for the strongest.
-        """
-        waiting, kept = list(1 + np.flatnonzero(self.peak_variance > least**2)), [0]
-        if not waiting:
-            return None
-        xx, products = self.xx + np.diag(np.r_[0.0, least**2]), self.xy @ self.xy.T
-
-        def unexplained(rows: list[int]) -> float:
-            square = np.ix_(rows, rows)
-            return float(self.yy - np.trace(np.linalg.solve(xx[square], products[square])))
-
-        while waiting and (freedom := xx[0, 0] - len(kept) - 1) > 0.25:
-            before, left = unexplained(kept), np.array([unexplained([*kept, n]) for n in waiting])
-            needed = np.where(np.equal(waiting, 1), c.brain_f_ratio, c.motion_f_ratio)
-            passes = before - left > needed * left / freedom
-            if not passes.any():
-                break
-            kept.append(waiting.pop(int(np.where(passes, left, np.inf).argmin())))
-        if len(kept) == 1:
-            return None
-        slopes = np.zeros_like(self.xy)
-        slopes[kept] = np.linalg.solve(xx[np.ix_(kept, kept)], self.xy[kept])
-        return slopes[1:]
+def _fit(sums: Floats, least: Floats, constants: ArtefactConstants) -> _Artefacts | None:
+    """`sums` are of the products over trials of (1, signals) with (1, signals, voxels)."""
+    trials = sums[0, 0]
+    scatter = (sums[1:, 1:] - np.outer(sums[1:, 0], sums[0, 1:]) / trials) / least[:, None]
+    powers, mixes = np.linalg.eigh(scatter[:, :SIGNALS] / least)
+    kept = powers > trials + constants.margin_trials
+    if not kept.any():
+        return None
+    # Jitter in the motion, of which the other mixes show the size, would flatten the slopes.
+    jitter = np.minimum(np.median(powers), constants.most_jitter * powers[kept])
+    spreads, mixes = np.sqrt(powers[kept] / trials), mixes[:, kept]
+    jitter *= np.square(mixes[1:]).sum(axis=0)
+    maps = (mixes * spreads / (powers[kept] - jitter)).T @ scatter[:, SIGNALS:]
+    return _Artefacts(mixes / spreads / least[:, None], maps)
 
 
 class WithoutArtefacts(Extractor):
@@ -132,51 +110,56 @@ class WithoutArtefacts(Extractor):
         true_percent = constants.true_share * _strongest_percent(runs, self._response)
         brain_percent = max(constants.brain_percent, true_percent)
         self._least = np.r_[brain_percent, np.full(6, constants.motion_mm)]
-        self._regression: _Regression | None = None
+        self._sums: Floats | None = None
 
     def start_run(self, protocol: Protocol) -> None:
         self._inner.start_run(protocol)
         self._is_on = removes_artefacts(protocol)
         self._rise = TrialRise(self._response, self._constants.baseline_s)
-        self._last: Floats | None = None
-        self._artefact: Floats | float = 0.0
-        self._slopes: Floats | None = None
-        self._is_stale, self._since_onset_s = True, math.inf
+        self._artefacts: _Artefacts | None = None
+        self._origin: Floats | None = None
+        self._since_onset_s = math.inf
 
     def push(self, moment: Moment, sample: Sample) -> Floats | None:
-        if self._is_on:
-            sample = replace(sample, values=self._cleaned(moment, sample))
-        return self._inner.push(moment, sample)
+        return self._inner.push(moment, self._cleaned(moment, sample) if self._is_on else sample)
 
     def state(self) -> Arrays:
-        own = vars(self._regression) if self._regression else {}
-        return self._inner.state() | {_STATE + name: array for name, array in own.items()}
+        return self._inner.state() | ({} if self._sums is None else {_STATE: self._sums})
 
     def restore(self, state: Arrays) -> None:
         self._inner.restore(state)
-        own = {k.removeprefix(_STATE): v for k, v in state.items() if k.startswith(_STATE)}
-        self._regression = _Regression(**own) if own else None
+        self._sums = state.get(_STATE)
 
-    def _cleaned(self, moment: Moment, sample: Sample) -> Floats:
+    def _cleaned(self, moment: Moment, sample: Sample) -> Sample:
         signals = outside_signals(sample.head, sample.motion)
         rise = self._rise.push(moment, np.concatenate([signals, sample.values]))
         if rise is not None and np.isfinite(rise).all():
-            self._learn(rise[:SIGNALS], rise[SIGNALS:])
-        # Slopes change only at an onset, and act on steps, so that a change leaves no trace.
-        if self._is_stale and self._regression and moment.since_onset_s < self._since_onset_s:
-            self._slopes = self._regression.slopes(self._least, self._constants)
-            self._is_stale = False
-        if self._slopes is not None and self._last is not None:
-            self._artefact = self._artefact + (signals - self._last) @ self._slopes
-        self._last, self._since_onset_s = signals, moment.since_onset_s
-        return sample.values - self._artefact
+            self._learn(*rise)
+        if moment.since_onset_s < self._since_onset_s and self._rise.before is not None:
+            self._begin_trial(self._rise.before[:SIGNALS].copy())
+        self._since_onset_s = moment.since_onset_s
+        if self._artefacts is None or self._origin is None:
+            return sample
+        # Only the change since the onset: slow movement is the normaliser's to follow.
+        found = self._artefacts.of(signals - self._origin, self._constants.reach)
+        return replace(sample, values=sample.values - found)
 
-    def _learn(self, signals: Floats, values: Floats) -> None:
-        rows = SIGNALS + 1
-        shapes = [(rows, rows), (rows, len(values)), (), (SIGNALS,), (SIGNALS,)]
-        so_far = self._regression or _Regression(*(np.zeros(shape) for shape in shapes))
-        self._regression = so_far.with_trial(signals, values, self._constants)
-        self._is_stale = True
+    def _begin_trial(self, level: Floats) -> None:
+        if self._origin is not None:
+            earlier = self._origin[0]
+            level[0] = earlier + (level[0] - earlier) / self._constants.brain_level_trials
+        self._origin = level
+        if self._sums is not None:
+            self._artefacts = _fit(self._sums, self._least, self._constants)
+
+    def _learn(self, in_window: Floats, lasting: Floats) -> None:
+        row = np.concatenate([[1.0], in_window - lasting / 2])  # drift cancels
+        # A large movement is not linear, and one that lasts is no gesture of this trial.
+        large = np.linalg.norm(in_window[1:SIGNALS]) / self._constants.large_motion_mm
+        shifted = np.linalg.norm(lasting[1:SIGNALS]) / self._constants.lasting_motion_mm
+        weight = 1 / (1 + large**2 + shifted**4)
+        products = np.outer(weight * row[: 1 + SIGNALS], row)
+        self._sums = products if self._sums is None else self._sums + products
 
 
 def _strongest_percent(runs: Sequence[RoiRun], response: Response) -> float:

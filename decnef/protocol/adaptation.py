@@ -37,9 +37,10 @@ class GuardConstants(Section):
     noise_margin: Positive = 1.2
     """A component must vary by this many times the noise's variance."""
     noise_like: Positive = 0.65
-    cue_like: Positive = 1.8
-    """A component's mean over its spread. Success at a rate of 0.3 to 0.75 lies between these two,
-    where its weight is halved; noise lies below, and a response to the cue above."""
+    """A component whose mean is this share of its spread has half its weight. Noise has less."""
+    weakest_share: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    cue_like: Positive = 0.33
+    """So has one that is still this large at that quantile of the trials, as a cue response is."""
     artefact_like: Positive = 0.5
     """A component that correlates this much with breathing or movement has half its weight."""
     least_brain_percent: Positive = 0.1
@@ -88,9 +89,9 @@ class Adaptation(Section):
     fast_trials: Annotated[int, Field(ge=1, le=100_000)] = 60
     """Trials in the schedule's fast phase, static runs and earlier days included."""
     stop_at_score: Fraction | None = None
-    """Freeze once the frozen decoder's mean score over 20 trials reaches this. Unset: never."""
+    """Stop once the frozen decoder's mean score over 20 trials reaches this. Unset: never."""
     drift_budget: Fraction = 0.02
     """For `guarded`: how far F1 on the held-out localiser runs may fall."""
     max_failures: Annotated[int, Field(ge=1, le=10_000)] = 5
-    """For `guarded`: freeze after this many updates in a row had to be rolled back."""
+    """For `guarded`: pause after this many updates in a row were refused."""
     constants: GuardConstants = GuardConstants()

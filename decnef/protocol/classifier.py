@@ -28,7 +28,7 @@ Choices = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=
 class DiscriminantConstants(Section):
     """Smoothness and shrinkage are chosen among these by leaving localiser runs out."""
 
-    smoothness: Choices = (0.0, 1.0, 3.0)
+    smoothness: Choices = (0.0, 8.0)
     shrinkage: Annotated[tuple[Annotated[float, Field(ge=0.01)], ...], Field(min_length=1)] = (
         2.0,
         8.0,
@@ -36,7 +36,7 @@ class DiscriminantConstants(Section):
     smooth_below_trials: int = 20
     """A longer localiser is not smoothed. Its own runs would flatter smoothing, since the
     normaliser has damped their smooth noise, and that of new runs less."""
-    smooth_favour: float = 1.0
+    smooth_favour: float = 2.0
     """Over the number of trials: the share of d′ that a smoother choice may lose and still win."""
     between_trials: Fraction = 0.5
     """The weight in the noise of differences between trials, beside those within them."""

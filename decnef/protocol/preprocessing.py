@@ -13,19 +13,25 @@ Positive = Annotated[float, Field(gt=0)]
 class ArtefactConstants(Section):
     """A signal from outside the ROI is removed once it varies between trials by a set amount."""
 
-    brain_percent: Positive = 0.3
+    brain_percent: Positive = 0.25
     """That amount for the whole brain's mean, as a standard deviation."""
     true_share: Annotated[float, Field(ge=0)] = 0.75
     """It is at least this share of the localiser's strongest whole-brain response."""
-    motion_mm: Positive = 0.04
-    """That amount for each motion parameter."""
-    recent_trials: Annotated[float, Field(ge=1)] = 10.0
-    brain_f_ratio: Positive = 1.0
-    motion_f_ratio: Positive = 3.0
-    """The signal must also explain this many times what chance would of the ROI's values."""
-    large_motion_mm: Positive = 0.5
-    """A trial with this much movement counts half."""
-    baseline_s: Positive = 30.0
+    motion_mm: Positive = 0.05
+    """That amount for movement, in any one direction."""
+    margin_trials: Positive = 5.0
+    """The summed squares must be as large as so many more trials would make them."""
+    most_jitter: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """At most this share of a signal's variance is taken to leave no trace in the ROI."""
+    reach: Positive = 4.0
+    """A change counts up to this many standard deviations of those seen so far."""
+    large_motion_mm: Positive = 0.7
+    lasting_motion_mm: Positive = 0.3
+    """A trial counts half if the head moves that far in it, or ends this far from where it was."""
+    baseline_s: Positive = 6.0
+    """The levels before and after a trial are fading means with this time constant."""
+    brain_level_trials: Annotated[float, Field(ge=1)] = 5.0
+    """The brain's mean, which does not jump, is measured from its level before so many trials."""
 
 
 class Preprocessing(Section):

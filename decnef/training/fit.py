@@ -91,10 +91,12 @@ def normalise(
     rows, labels, run_numbers, trials = label_volumes(runs, classes, protocol)
     calibration, by_run = calibrate(runs, protocol)
     patterns: Floats = np.concatenate(by_run)
+    response = None
     # Against everything else, the response that the classes share is what keeps rest low.
     if isinstance(calibration, TrackingCalibration) and not pools_others(runs, classes):
         overlap_kept = protocol.normalisation.constants.overlap_kept
-        shared = shared_direction(patterns[rows], labels, overlap_kept)
+        response = shared = shared_direction(patterns[rows], labels, overlap_kept)
         patterns -= np.outer(patterns @ shared, shared)
         calibration = replace(calibration, spatial=replace(calibration.spatial, shared=shared))
-    return calibration, Samples(patterns[rows], labels, run_numbers, trials, tuple(classes), places)
+    labelled = patterns[rows], labels, run_numbers, trials, tuple(classes)
+    return calibration, Samples(*labelled, places, response)

@@ -64,6 +64,24 @@ def test_an_artefact_on_some_trials_is_learnt_and_removed(sizes, share):
     assert after < 0.15 * before
 
 
+@pytest.mark.parametrize("sizes", [{"percent": -1.5}, {"nod_mm": 0.3}, {"nod_mm": 0.9}])
+def test_most_of_an_artefact_is_removed_in_the_first_run_already(sizes):
+    shares = []
+    for seed in range(5):
+        ((run, added),) = session(seed, runs=1, **sizes)
+        later = run.indices * run.tr_s >= TRIALS[8].onset_s
+        taken = removed(remover(), run)[later]
+        shares.append(np.vdot(taken, added[later]) / np.vdot(added[later], added[later]))
+    assert shares == pytest.approx([1] * 5, abs=0.15)
+
+
+def test_lasting_shifts_of_the_head_are_not_taken_for_nods():
+    run = Brain(6).run(TRIALS)
+    steps = sum(run.indices * run.tr_s > trial.onset_s + 2 for trial in TRIALS[2::5])
+    shifted = replace(run, motion=run.motion + np.outer(steps, [0, 0, 0.8, 0, 0, 0]))
+    assert not removed(remover(), shifted).any()
+
+
 def test_nothing_is_touched_without_an_artefact():
     extractor = remover()
     assert not any(removed(extractor, run).any() for run, _ in session(1))

@@ -26,7 +26,10 @@ class DriftCheck:
         self.baseline: float | None = None
         if self.held_out:
             self._is_target = np.concatenate([labels[held] == target for held in self.held_out])
-            self._starts = np.cumsum([0, *map(len, self.patterns[:-1])])
+            groups = np.array([self._is_target, ~self._is_target])
+            self._counts = groups.sum(axis=1)
+            self._shares = groups / np.maximum(self._counts, 1)[:, None]
+            self._in_run = np.repeat(np.eye(len(self.patterns)), list(map(len, self.patterns)), 1)
             self._margins = self._margins_of(self.shadows)
             self.baseline, self.expected = self.of_shifts(np.zeros(1))
 
@@ -40,11 +43,11 @@ class DriftCheck:
         Second comes the F1 to expect of many more such samples, which no single one can tip.
         """
         margins = self._margins + shifts
-        hits, false_alarms = (
-            len(group) * ndtr(group.mean() / (group.std() + 1e-9)) if len(group) else 0.0
-            for group in (margins[self._is_target], margins[~self._is_target])
-        )
-        return self._mean_f1(margins), 2 * hits / (self._is_target.sum() + hits + false_alarms)
+        counts, shares = self._counts, self._shares
+        means = shares @ margins
+        spreads = np.sqrt(np.maximum(shares @ margins**2 - means**2, 0))
+        hits, false_alarms = counts * ndtr(means / (spreads + 1e-9))
+        return self._mean_f1(margins), 2 * hits / (counts[0] + hits + false_alarms)
 
     def _margins_of(self, shadows: Sequence[Model]) -> Floats:
         """By how much the target's logit leads, for each held-out sample."""
@@ -54,5 +57,5 @@ class DriftCheck:
     def _mean_f1(self, margins: Floats) -> float:
         # Asked many times a trial, which scikit-learn's checks would make slow.
         true, found = self._is_target, margins > 0
-        counts = np.add.reduceat(np.array([true & found, true, found], int), self._starts, axis=1)
-        return float(np.mean(2 * counts[0] / (counts[1] + counts[2])))
+        hits, either = self._in_run @ (true & found), self._in_run @ (true + 1.0 * found)
+        return float(2 * (hits / either).sum() / len(hits))

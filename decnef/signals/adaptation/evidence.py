@@ -77,7 +77,7 @@ def _outside_rise(scored: ScoredTrial, baseline_s: float) -> Floats:
     """How far breathing and movement rose from just before the onset to the window."""
     first = scored.window[0].moment
     onset_s = first.time_s - first.since_onset_s
-    before = [v for v in scored.before if -baseline_s / 4 <= v.moment.time_s - onset_s <= 0]
+    before = [v for v in scored.before if -baseline_s <= v.moment.time_s - onset_s <= 0]
     level, window = (
         np.mean([outside_signals(v.sample.head, v.sample.motion) for v in volumes], axis=0)
         for volumes in (before or scored.window, scored.window)

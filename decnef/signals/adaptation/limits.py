@@ -13,8 +13,11 @@ from decnef.core.volume import Floats
 from decnef.protocol.adaptation import Adaptation
 from decnef.signals.adaptation.drift import DriftCheck
 from decnef.signals.adaptation.goal import sigmoid
-from decnef.signals.adaptation.memory import Collected, Memory
+from decnef.signals.adaptation.memory import Memory, joined_log_odds
 from decnef.signals.adaptation.parts import trial_weights
+
+_NEWTON_STEPS = 50
+_SCORE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +74,16 @@ class Limits:
     ) -> None:
         self._constants = constants = settings.constants
         self._drift, self._sign, self._old, self._share = drift, sign, old, share
-        self._attempts = memory.attempts[-constants.memory_trials :]
-        self._weights = trial_weights(settings, len(self._attempts))
+        self._log_odds, self._counts = joined_log_odds(memory.attempts[-constants.memory_trials :])
+        weights = trial_weights(settings, len(self._counts))
+        self._shares = np.repeat(weights / self._counts / weights.sum(), self._counts)
         self._rest, self._rest_log_odds = memory.latest_rest(constants.inflation_volumes)
 
     def longest_step(self, start: Term, added: Term, budget: float, yields: bool) -> Step:
         """A term that `yields` lowers its offset for the sake of rest, and keeps its length."""
         lengths = self._constants.step_factor ** np.arange(self._constants.steps - 1, -1, -1.0)
         outputs = start.outputs + np.outer(lengths, added.outputs)
-        offsets = _neutral_offsets(self._attempts, self._weights, outputs)
+        offsets = _offsets(self._log_odds, self._shares, outputs.repeat(self._counts, axis=1), 0.0)
         if yields and len(self._rest):
             at_rest = self._rest @ start.weights + np.outer(lengths, self._rest @ added.weights)
             shares = np.full(len(self._rest), 1 / len(self._rest))
@@ -116,20 +120,15 @@ class Limits:
         return None
 
 
-def _neutral_offsets(attempts: list[Collected], weights: Floats, terms: Floats) -> Floats:
-    """For each row of (steps, trials), the offset that leaves the mean score as it was."""
-    counts = [len(attempt.log_odds) for attempt in attempts]
-    frozen = np.concatenate([attempt.log_odds for attempt in attempts])
-    shares = np.repeat(weights / counts, counts)
-    return _offsets(frozen, shares / shares.sum(), np.repeat(terms, counts, axis=1), 0.0)
-
-
 def _offsets(frozen: Floats, shares: Floats, terms: Floats, rise: float) -> Floats:
     """For each row of (steps, volumes), the offset at which the mean score rises by `rise`."""
-    wanted, shifted = sigmoid(frozen) @ shares + rise, frozen + terms
-    low, high = -terms.max(axis=1), -terms.min(axis=1) + 100 * rise
-    for _ in range(16):
-        middle = (low + high) / 2
-        too_high = sigmoid(shifted + middle[:, None]) @ shares > wanted
-        low, high = np.where(too_high, low, middle), np.where(too_high, middle, high)
-    return np.asarray(low)
+    wanted, shifted = sigmoid(frozen) @ shares + rise, (frozen + terms).astype(np.float32)
+    offsets = -terms @ shares
+    for _ in range(_NEWTON_STEPS):
+        scores = sigmoid(shifted + offsets[:, None].astype(np.float32))
+        excess = scores @ shares - wanted
+        if np.abs(excess).max() < _SCORE_TOLERANCE:
+            break
+        # Where scores are saturated the slope is near zero, and a full step would overshoot.
+        offsets -= (excess / ((scores - scores**2) @ shares + 1e-9)).clip(-1.0, 1.0)
+    return offsets

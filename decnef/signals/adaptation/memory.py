@@ -41,9 +41,12 @@ class Memory:
 
     def latest_rest(self, volumes: int) -> tuple[Floats, Floats]:
         """The resting volumes that inflation is measured on, and their log odds."""
-        rows = [row for r in self.recent for row in zip(r.rest, r.rest_log_odds, strict=True)]
-        rows = rows[-volumes:]
-        return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
+        if not (latest := list(self.recent)):
+            return np.zeros(0), np.zeros(0)
+        counts = np.cumsum([len(r.rest) for r in reversed(latest)])
+        latest = latest[-1 - int(counts.searchsorted(volumes)) :]
+        rest, log_odds = [r.rest for r in latest], [r.rest_log_odds for r in latest]
+        return np.concatenate(rest)[-volumes:], np.concatenate(log_odds)[-volumes:]
 
     def arrays(self) -> Arrays:
         return _pack(Collected, self.attempts) | _pack(Recent, list(self.recent))
@@ -51,6 +54,12 @@ class Memory:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Memory":
         return cls(_unpack(Collected, arrays), deque(_unpack(Recent, arrays)))
+
+
+def joined_log_odds(attempts: list[Collected]) -> tuple[Floats, Ints]:
+    """Of all their volumes, and how many each has."""
+    parts = [attempt.log_odds for attempt in attempts]
+    return np.concatenate(parts), np.array(list(map(len, parts)))
 
 
 def thinned(patterns: Floats, most: int) -> Floats:

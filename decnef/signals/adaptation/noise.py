@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg.lapack import spotrf, spotri
 
 from decnef.core.volume import Bools, Floats, Ints
 from decnef.decoding.model import Samples
@@ -47,15 +48,17 @@ class Noise:
         today, self._log_odds, self._is_rest, trial_of = _todays_rows(recent)
         self._rows = np.concatenate([localiser, today], dtype=np.float32)
         self._today = slice(len(localiser), None)
-        gram = (self._rows @ self._rows.T).astype(float)
+        gram = self._rows @ self._rows.T
         self.slowness = _slowness(recent, today[~self._is_rest], constants.least_noise_rows)
         # Equal parts of the sample covariance and a sphere of the same total variance.
-        gram += np.eye(len(gram)) * (np.trace(gram) / self._rows.shape[1] + 1e-9)
-        self._inverse = np.linalg.inv(gram).astype(np.float32)
-        self._runs = [self._without(np.flatnonzero(held[::step])) for held in held_out]
+        gram.flat[:: len(gram) + 1] += np.trace(gram) / self._rows.shape[1] + 1e-9
+        self._inverse = inverse = _inverted(gram)
+        runs = [np.flatnonzero(held[::step]) for held in held_out]
+        self._runs = [
+            (rows, inverse[rows], _inverted(inverse[np.ix_(rows, rows)])) for rows in runs
+        ]
         same_trial = trial_of[:, None] == trial_of
-        within = self._inverse[self._today, self._today] * same_trial
-        self._left_out = np.linalg.solve(within, self._inverse[self._today])
+        self._without_trial = _inverted(inverse[self._today, self._today] * same_trial)
 
     def filters(self, patterns: Floats) -> Floats:
         """For each pattern, the weights that detect it best in this noise."""
@@ -64,13 +67,13 @@ class Noise:
     def shadow_filters(self, pattern: Floats) -> Floats:
         """(held-out runs, voxels): the pattern's filter had that run never been recorded."""
         loadings = self._inverse @ (self._rows @ pattern.astype(np.float32))
-        kept = np.array([loadings - removal @ loadings[rows] for rows, removal in self._runs])
+        kept = loadings - [loadings[rows] @ block @ links for rows, links, block in self._runs]
         return np.asarray(pattern - kept @ self._rows)
 
     def null(self, patterns: Floats) -> tuple[Floats, Floats] | None:
         """For each pattern's filter on today's noise, one trial left out at a time: the variance
         of a window's mean, and the slope on the frozen log odds. None without enough noise."""
-        outputs = self._left_out @ (self._rows @ patterns.T)
+        outputs = self._without_trial @ (self._inverse[self._today] @ (self._rows @ patterns.T))
         kinds = [(~self._is_rest, self.slowness), (self._is_rest, min(self.slowness, 1.0))]
         variances = [
             share * np.square(outputs[rows]).mean(axis=0)
@@ -82,8 +85,13 @@ class Noise:
         slopes = self._log_odds @ outputs / (self._log_odds @ self._log_odds + 1e-9)
         return np.max(variances, axis=0), slopes
 
-    def _without(self, rows: Ints) -> tuple[Ints, Floats]:
-        return rows, np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._inverse[rows]).T
+
+def _inverted(matrix: Floats) -> Floats:
+    """Of a positive definite matrix: several times as fast as a general inverse."""
+    if not len(matrix):
+        return matrix
+    upper = spotri(spotrf(matrix.T)[0], overwrite_c=True)[0]
+    return np.asarray(upper + np.triu(upper, 1).T)
 
 
 def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Floats, Bools, Ints]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from decnef.core.volume import Floats
 from decnef.protocol.adaptation import GuardConstants
-from decnef.signals.adaptation.memory import Collected
+from decnef.signals.adaptation.memory import Collected, joined_log_odds
 from decnef.signals.adaptation.noise import Noise, local_contrasts
 
 _CORRELATIONS = np.linspace(-1, 1, 201)
@@ -49,7 +49,10 @@ def find_personal(
     mixes = (loadings.T @ contrasts).astype(np.float32)  # (components, trials)
     patterns, readers = mixes @ centred, mixes @ filtered
     null = noise.null(patterns)
-    anchor = contrasts @ [a.log_odds.clip(-limit, limit).mean() for a in attempts]
+    log_odds, counts = joined_log_odds(attempts)
+    anchor = contrasts @ (
+        np.add.reduceat(log_odds.clip(-limit, limit), counts.cumsum() - counts) / counts
+    )
     spread = np.linalg.norm(anchor)
     if null is None or spread < 1e-6:
         return None
@@ -59,14 +62,14 @@ def find_personal(
         return None
     outputs = readers @ means.T - mixes * np.diag(gram)  # each without its own trial's part
     chosen = weights * [len(attempt.selected) for attempt in attempts]
-    in_selected, in_all = outputs @ chosen / (chosen.sum() + 1e-9), outputs.mean(axis=1)
+    in_selected = outputs @ chosen / (chosen.sum() + 1e-9)
     related, correlation = _posterior(
         observed=anchor @ scores / spread - noise_slope * spread,
         error=float(np.linalg.norm(emphasis) / emphasis.sum()),
         expected_sign=np.sign(in_selected),
         constants=constants,
     )
-    steps = constants.gain * spread * reliability * _like_success(in_selected, in_all, constants)
+    steps = constants.gain * spread * reliability * _like_success(outputs, in_selected, constants)
     steps *= _unlike_artefact(scores, contrasts @ [a.outside for a in attempts], constants)
     # A pattern that the frozen decoder already follows closely has little to add.
     steps *= correlation * (1 - correlation**2)
@@ -74,10 +77,14 @@ def find_personal(
     return Personal(steps @ patterns, steps @ readers, steps @ outputs, support)
 
 
-def _like_success(in_selected: Floats, in_all: Floats, constants: GuardConstants) -> Floats:
-    """From 0 to 1, for components whose means are given in units of their spread."""
+def _like_success(outputs: Floats, in_selected: Floats, constants: GuardConstants) -> Floats:
+    """From 0 to 1, for components whose outputs are given in units of their spread."""
+    in_all = outputs.mean(axis=1)
     present = ((in_selected + in_all) / 2 / constants.noise_like) ** 4
-    return np.asarray(present / (1 + present) / (1 + (in_all / constants.cue_like) ** 4))
+    # Failures hold none of a success's pattern, but even the weakest response to the cue is there.
+    rising = np.sort(outputs * np.sign(in_all)[:, None])
+    in_weakest = rising[:, int(constants.weakest_share * rising.shape[1])].clip(min=0)
+    return np.asarray(present / (1 + present) / (1 + (in_weakest / constants.cue_like) ** 4))
 
 
 def _unlike_artefact(scores: Floats, outside: Floats, constants: GuardConstants) -> Floats:
