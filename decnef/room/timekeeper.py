@@ -124,14 +124,20 @@ class Timekeeper:
 
     def start_run(self, newest: int | None, is_restored_scan: bool) -> None:
         """Call before the run is recorded. `newest` is None if its scan has stopped growing."""
-        behind = (self.clock.time_s(self._log.now) or 0) / self._tr_s - (newest or 0)
-        goes_on = newest is not None and self._goes_on() and behind <= 2 * NEW_SCAN
-        if not (is_restored_scan or goes_on):
+        if not (is_restored_scan or (newest is not None and self._reaches(newest))):
             self._await(None if newest is None else self.new_train)
             if self.clock.train:
                 self.clock.train.is_claimed = True
         self.is_restored = False
         self._record_lock()
+
+    def _reaches(self, index: int) -> bool:
+        """Whether a growing scan is the one from before the stop, not a new one on its beat."""
+        if not (self._goes_on() and (train := self.new_train)):
+            return False
+        behind = (self.clock.time_s(self._log.now) or 0) / self._tr_s - index
+        is_stalled = (self._log.now - train.start) / self._tr_s - index > NEW_SCAN
+        return behind <= 2 * NEW_SCAN or is_stalled
 
     def _goes_on(self) -> bool:
         """Whether the pulses since a resume keep the beat of those before the stop."""

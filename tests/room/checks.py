@@ -87,9 +87,7 @@ def _check_trials(visit, attempt, scan):
         ]
         if (error_s := min(errors)) <= TOLERANCE_S:
             continue
-        # Only this can hide a lost first pulse, and so only this does its notice excuse.
-        trs = round(error_s / TR_S)
-        is_hidden = abs(error_s - trs * TR_S) < TOLERANCE_S and scan.delay_s > (trs - 0.25) * TR_S
+        is_hidden = any(_is_hidden(each, scan) for each in errors)
         if _was_warned(visit, scan, attempt, _is_about_time):
             counts["off after an alarm"] += 1
         elif is_hidden and _was_warned(visit, scan, attempt, lambda _, text: LOST_START in text):
@@ -98,6 +96,12 @@ def _check_trials(visit, attempt, scan):
             assert is_hidden and _cannot_be_told(scan), f"trial {number} is {error_s:.2f} s off"
             counts["off with no sign"] += 1
     return counts
+
+
+def _is_hidden(error_s, scan):
+    """Whether it is whole TRs that the export is late by, which alone can hide a lost pulse."""
+    trs = round(error_s / TR_S)
+    return abs(error_s - trs * TR_S) < TOLERANCE_S and scan.delay_s > (trs - 0.25) * TR_S
 
 
 def _is_about_time(name, text):

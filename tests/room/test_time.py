@@ -260,3 +260,10 @@ def test_time_that_decnef_itself_takes_is_no_stall(new_visit):
     visit.world.now += 0.7
     visit.tell(Tick(visit.world.wall()))
     assert visit.history.current and "stall" not in alarms(visit)
+
+
+def test_a_scan_keeps_its_clock_through_a_kill_and_a_stall_from_its_start(visit):
+    visit.world.after(5.3, visit.kill)
+    visit.world.after(8.7, visit.start)
+    visit.scan(stall=(0, 33))
+    assert_good_run(visit)
