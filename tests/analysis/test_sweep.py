@@ -121,11 +121,12 @@ def test_contingency_uses_trial_types_and_is_scikit_learns(tmp_path):
     assert list(static.feedback) == pytest.approx(list(trials.feedback_frozen))
 
 
-@pytest.mark.parametrize("kind", ["personal", "learner"])
-def test_what_protocols_share_changes_no_result(kind, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("kind", "rule"), [("personal", "paper"), ("learner", "guarded")])
+def test_what_protocols_share_changes_no_result(kind, rule, tmp_path, monkeypatch):
     monkeypatch.setattr("decnef.reports.sweep._draw", lambda *_: None)
-    grid = {"adaptation.threshold": [0.5, 0.7], "schedule": [["adaptive"], ["static"]]}
-    arguments = api.Virtual(1, kind), [studies.small(timing__trials_per_run=6)]
+    grid = {"adaptation.threshold": [0.5, 0.7], "schedule": [["static", "adaptive"], ["static"]]}
+    protocol = studies.small(timing__trials_per_run=6, adaptation__rule=rule)
+    arguments = api.Virtual(1, kind), [protocol]
     together = api.sweep(*arguments, tmp_path / "together", grid, jobs=1).cells
     monkeypatch.setattr(members, "_PROTOCOLS_A_JOB", 1)
     monkeypatch.setattr("decnef.analysis.measures._only_accumulates", lambda _: False)
