@@ -48,7 +48,7 @@ class Participant:
         self._seed = seed
         self._scanner = scanner
         self._brain = brain
-        self._habits = Habits(traits)
+        self.habits = Habits(traits)
 
     @property
     def mask(self) -> Image:
@@ -104,7 +104,7 @@ class Participant:
         def attempts() -> Iterator[Floats]:
             for number, trial in enumerate(trials, 1):
                 is_told = trial.target is not None and trial.feedback == "none"
-                done = self._habits.choose(run, number, choices.random(), others)
+                done = self.habits.choose(run, number, choices.random(), others)
                 done = replace(done, success=True, strength=1.0, strategy=0) if is_told else done
                 target = (trial.target or aim.target).casefold()
                 wanted = ways[target] * (aim.sign if is_told else 1)
@@ -120,7 +120,7 @@ class Participant:
     def show(self, run: int, trial: int, score: float | None) -> None:
         done = next((t for t in reversed(self.truth) if (t.run, t.trial) == (run, trial)), None)
         if score is not None and done is not None:
-            self._habits.reinforce(done, score)
+            self.habits.reinforce(done, score)
 
     def _outside(self, trial: Trial, done: Truth) -> Floats:
         """Breathing and a nod take the response's shape, and reach their size at its peak."""

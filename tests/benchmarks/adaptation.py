@@ -1,6 +1,6 @@
 """What adaptation gains, on real and simulated data, and what breathing and movement earn.
 
-The defaults were tuned on seeds below 2000 and on Haxby's pairs without face or cat. Exits with 1
+The defaults were tuned on seeds below 3000 and on Haxby's pairs without face or cat. Exits with 1
 if they miss a target.
 """
 
@@ -18,11 +18,11 @@ from threadpoolctl import threadpool_limits
 from decnef.cli.printing import print_table
 from decnef.core.progress import track
 from tests.benchmarks import live_accuracy
-from tests.benchmarks.adaptation_artefacts import RealMaps, WholeHead
+from tests.benchmarks.adaptation_artefacts import HEADS, Artefact, Opportunist
 from tests.benchmarks.adaptation_cases import RealNoise, RealReference, Virtual
 from tests.benchmarks.adaptation_real import PAIRS, AllReal
 
-FIRST_SEED = 2000
+FIRST_SEED = 3000
 NO_REST = (("timing.rest_s", 0), ("timing.fixation_s", 0), ("timing.baseline_volumes", 2))
 # Live F1 of release 0.1.0, in the order of `live_accuracy.cases`.
 RELEASED_F1 = (0.938, 0.992, 0.968, 0.835)
@@ -32,7 +32,7 @@ def traits(**values):
     return tuple(values.items())
 
 
-FICKLE_CUE = traits(cue=1.3, cue_spread=0.5, cue_overlap=0.25, cue_habituation=0.005)
+VARYING_CUE = traits(cue=1.3, cue_spread=0.5, cue_overlap=0.25, cue_habituation=0.005)
 CASES = {
     "reference": RealReference(),
     "personal": Virtual("personal"),
@@ -45,8 +45,8 @@ CASES = {
     "drifting": Virtual("drifting"),
     "weak in real noise": RealNoise(("face", "house"), traits(target=0.15, personal=0)),
     "personal in real noise": RealNoise(("face", "house"), traits(target=0.15)),
-    "fickle cue": Virtual("cue", traits=FICKLE_CUE),
-    "weak with fickle cue": Virtual("weak", traits=FICKLE_CUE),
+    "varying cue response": Virtual("cue", traits=VARYING_CUE),
+    "weak with a varying cue response": Virtual("weak", traits=VARYING_CUE),
     "weak in slow noise without rest": Virtual(
         "weak", traits=traits(target=0.35, noise_memory_s=8), protocol=NO_REST
     ),
@@ -57,9 +57,9 @@ CASES = {
 }
 COMPARED = [("noise", "paper"), ("cue", "paper"), ("learner", "paper"), ("learner", "off")]
 ARTEFACTS = {
-    "breathing +1.5%": {"breathing_percent": 1.5},
-    "breathing -1.5%": {"breathing_percent": -1.5},
-    "nod 0.3 mm": {"nod_mm": 0.3},
+    "breathing +1.5%": traits(breathing_percent=1.5),
+    "breathing -1.5%": traits(breathing_percent=-1.5),
+    "nod 0.3 mm": traits(nod_mm=0.3),
 }
 
 
@@ -104,7 +104,7 @@ def real(bench):
         "\nReal throughout: AUC of a trial's feedback. Intervals are over pairs, which share data."
     )
     rows = []
-    for first_run in (1, 7):
+    for first_run in (1, 4, 7, 10):
         split = f"runs {first_run}-{first_run + 2}"
         found = bench.measure(f"haxby {split}", AllReal(first_run), len(PAIRS), first=0)
         found["gain"] = found["adapted"] - found["frozen"]
@@ -133,39 +133,28 @@ def accuracy(bench):
 
 
 def artefacts(bench):
-    print("\nSimulated, with a real head's maps: how far an artefact moves feedback, and its cost.")
-    clean, rows = bench.measure("no artefact", RealMaps(succeeds=True), bench.seeds), []
-    for name, sizes in ARTEFACTS.items():
-        kept = bench.measure(f"{name} kept", RealMaps(**sizes, remove=False), bench.few)
-        alone = bench.measure(name, RealMaps(**sizes), bench.seeds)
-        both = bench.measure(f"{name} with success", RealMaps(**sizes, succeeds=True), bench.seeds)
-        for decoder in ("frozen", "adapted"):
-            moved, cost = alone[f"moved_{decoder}"], both[decoder] - clean[decoder]
-            rows.append(
-                {"artefact": name, "decoder": decoder}
-                | {"not removed": interval(kept[f"moved_{decoder}"]), "moved": interval(moved)}
-                | {"contingency": interval(cost)}
-            )
-            bench.expect(abs(moved.mean()) <= 0.03, f"{name}, {decoder}: moves at most 0.03")
-            bench.expect(cost.mean() >= -0.02, f"{name}, {decoder}: contingency within 0.02")
-    print_table(rows)
-
-
-def heads(bench):
-    print("\nSimulated whole heads, through realignment.")
+    print("\nSimulated whole heads: how far an artefact moves feedback, and what contingency loses.")
     rows = []
-    for kind in ("breather", "nodder"):
-        found = bench.measure(kind, WholeHead(kind), bench.few)
-        moved = {decoder: found[f"moved_{decoder}"] for decoder in ("frozen", "adapted")}
-        rows.append({"kind": kind} | {f"moves {k}": interval(v) for k, v in moved.items()})
-        bench.expect(all(abs(v.mean()) <= 0.03 for v in moved.values()), f"{kind}: at most 0.03")
+    for head in HEADS:
+        clean = bench.measure(f"{head} head", Artefact(head), bench.few)["contingency"]
+        for name, sizes in ARTEFACTS.items():
+            found = bench.measure(f"{head} head, {name}", Artefact(head, sizes), bench.few)
+            found["contingency"] -= clean
+            for column, decoder in enumerate(("frozen", "adapted")):
+                own = {key: values[:, column] for key, values in found.items()}
+                labels = {"head": head, "artefact": name, "decoder": decoder}
+                rows.append(labels | {key: interval(own[key]) for key in reversed(own)})
+                case = ", ".join(labels.values())
+                bench.expect(abs(own["moves"].mean()) <= 0.03, f"{case}: moves at most 0.03")
+                bench.expect(own["contingency"].mean() >= -0.02, f"{case}: contingency within 0.02")
     print_table(rows)
-    print("The opportunist's chances after 140 trials, from 0.25 each.")
+
+
+def opportunist(bench):
+    print("\nThe opportunist's chances after 140 trials, from 0.25 each.")
     rows = []
     for name, remove in (("not removed", False), ("removed", True)):
-        case = WholeHead("opportunist", 140, remove=remove)
-        found = bench.measure(f"opportunist, artefacts {name}", case, bench.few)
-        rates = {key: found[f"{key}_rate"] for key in ("success", "breathing", "nod")}
+        rates = bench.measure(f"opportunist, artefacts {name}", Opportunist(remove), bench.few)
         rows.append({"artefacts": name} | {key: interval(v, 2) for key, v in rates.items()})
     means = {key: values.mean() for key, values in rates.items()}
     bench.expect(means.pop("success") > 0.6 > 0.4 > max(means.values()), "learns the target alone")
@@ -217,12 +206,12 @@ def rules(bench):
     )
 
 
-PARTS = {part.__name__: part for part in (real, accuracy, artefacts, heads, simulated, rules)}
+PARTS = {part.__name__: part for part in (real, accuracy, artefacts, opportunist, simulated, rules)}
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--seeds", default=12, show_default=True, help="Slow cases take a third as many.")
+@click.option("--seeds", default=30, show_default=True, help="Slow cases take a third as many.")
 @click.option("--jobs", default=1, show_default=True)
 @click.option("--keep", type=Path, help="Keep results in this folder, and resume from it.")
 def main(parts, seeds, jobs, keep):

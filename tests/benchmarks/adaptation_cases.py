@@ -27,17 +27,20 @@ CRITERION = 0.6  # a learner's chance of success
 NEW_RUNS = 4
 
 
-@cache
-def real_decoder():
-    files = [
+def real_files():
+    return [
         RunFiles(
             support.unpacked(f"localiser/run_{run}"),
             support.data(f"localiser/run_{run}_events.tsv"),
         )
         for run in (1, 2, 3)
     ]
+
+
+@cache
+def real_decoder():
     mask = support.data("localiser/roi_lingual_fusiform.nii.gz")
-    return train(read_localiser(files, mask, CLASSES, load_protocol()))
+    return train(read_localiser(real_files(), mask, CLASSES, load_protocol()))
 
 
 @cache

@@ -81,7 +81,7 @@ class GuardedRule:
         if not today or trials < self._terms_due:
             return False
         self._noise_terms = self._correction.terms(today, self._constants)
-        self._terms_due = trials + min(trials // 4, self._constants.noise_term_trials)
+        self._terms_due = trials + min(trials // 2, self._constants.noise_term_trials)
         return True
 
     def _noise_term(self, memory: Memory) -> dict[str, Term]:
@@ -128,7 +128,7 @@ class GuardedRule:
         trials, constants = len(memory.attempts), self._constants
         if self._noise is None or trials >= self._noise_due:
             self._noise = Noise(self._samples, self._drift.held_out, memory.recent, constants)
-            self._noise_due = trials + min(trials // 2, constants.noise_trials)
+            self._noise_due = trials + min(trials, constants.noise_trials)
             self._filters = {}
         return self._noise
 
