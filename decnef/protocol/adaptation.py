@@ -24,6 +24,9 @@ class GuardConstants(Section):
     noise_spacing_s: Positive = 4.0
     """Noise samples are fading sums with that time constant, taken this far apart."""
     noise_rows: Annotated[int, Field(ge=1, le=5000)] = 300
+    failure_share: Fraction = 0.5
+    failure_weight: Annotated[float, Field(ge=0)] = 1.5
+    """That share of the trials, with the lowest frozen scores, also count as noise by this much."""
     average_margin: Annotated[float, Field(ge=0)] = 2.0
     noise_term_trials: Count = 8
     noise_trials: Count = 20
@@ -41,6 +44,10 @@ class GuardConstants(Section):
     weakest_share: Annotated[float, Field(ge=0, lt=1)] = 0.15
     cue_like: Positive = 0.33
     """So has one that is still this large at that quantile of the trials, as a cue response is."""
+    two_levels: Annotated[float, Field(ge=0)] = 1.25
+    two_levels_doubt: Positive = 3.0
+    """Whatever its mean, a component that is either on or off keeps half its weight or more if its
+    kurtosis - skewness² - 1 + doubt / √trials is below `two_levels`."""
     artefact_like: Positive = 0.5
     """A component that correlates this much with breathing or movement has half its weight."""
     least_brain_percent: Positive = 0.1
@@ -53,7 +60,7 @@ class GuardConstants(Section):
     gain: Positive = 6.5
     """One over the share of the frozen log odds' variance that is taken to be signal."""
     trusted_localiser_trials: Count = 20
-    """With fewer, the personal term is smaller in proportion."""
+    """With fewer, a pattern that is not plainly on or off counts by the square of their share."""
     steps: Annotated[int, Field(ge=1, le=100)] = 13
     step_factor: Annotated[float, Field(gt=0, lt=1)] = 0.8
     expected_share: Positive = 0.35

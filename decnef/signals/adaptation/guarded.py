@@ -80,7 +80,7 @@ class GuardedRule:
         today, trials = [r.noise for r in memory.recent if len(r.noise)], len(memory.attempts)
         if not today or trials < self._terms_due:
             return False
-        self._noise_terms = self._correction.terms(today, self._constants)
+        self._noise_terms = self._correction.terms(today, self._remembered(memory), self._constants)
         self._terms_due = trials + min(trials // 2, self._constants.noise_term_trials)
         return True
 
@@ -103,14 +103,14 @@ class GuardedRule:
         ):
             return None
         noise, weights = self._current_noise(memory), trial_weights(self._settings, len(attempts))
-        found = find_personal(attempts, self._filtered(attempts, noise), weights, noise)
+        # A short localiser's weights overlap any pattern by chance, and it cannot check the term.
+        trust = min(self._localiser_trials / self._constants.trusted_localiser_trials, 1.0) ** 2
+        found = find_personal(attempts, self._filtered(attempts, noise), weights, noise, trust)
         if found is None:
             return None
         name = f"a personal pattern follows the target with probability {found.support:.2f}"
         held_out = self._held_out(noise.shadow_filters(found.pattern))
-        # A short localiser's weights overlap any pattern by chance, and it cannot check the term.
-        trust = min(self._localiser_trials / self._constants.trusted_localiser_trials, 1.0)
-        return {name: Term(trust * found.weights, trust * held_out, trust * found.outputs)}
+        return {name: Term(found.weights, held_out, found.outputs)}
 
     def _remembered(self, memory: Memory) -> list[Collected]:
         return memory.attempts[-self._constants.memory_trials :]

@@ -33,9 +33,12 @@ class Personal:
 
 
 def find_personal(
-    attempts: list[Collected], filters: Floats, weights: Floats, noise: Noise
+    attempts: list[Collected], filters: Floats, weights: Floats, noise: Noise, trust: float
 ) -> Personal | None:
-    """`filters` (trials, voxels) are the noise's for each attempt's mean; `weights` (trials,)."""
+    """`filters` (trials, voxels) are the noise's for each attempt's mean; `weights` (trials,).
+
+    `trust`, from 0 to 1, scales the patterns that are not plainly on or off.
+    """
     constants, limit = noise.constants, noise.constants.log_odds_limit
     means = np.array([attempt.mean for attempt in attempts])
     centred, filtered = means - means.mean(axis=0), filters - filters.mean(axis=0)
@@ -69,7 +72,9 @@ def find_personal(
         expected_sign=np.sign(in_selected),
         constants=constants,
     )
-    steps = constants.gain * spread * reliability * _like_success(outputs, in_selected, constants)
+    from_rest = trust * _present_in_some(outputs, in_selected, constants)
+    like_success = np.maximum(from_rest, _on_or_off(outputs, constants))
+    steps = constants.gain * spread * reliability * like_success
     steps *= _unlike_artefact(scores, contrasts @ [a.outside for a in attempts], constants)
     # A pattern that the frozen decoder already follows closely has little to add.
     steps *= correlation * (1 - correlation**2)
@@ -77,7 +82,7 @@ def find_personal(
     return Personal(steps @ patterns, steps @ readers, steps @ outputs, support)
 
 
-def _like_success(outputs: Floats, in_selected: Floats, constants: GuardConstants) -> Floats:
+def _present_in_some(outputs: Floats, in_selected: Floats, constants: GuardConstants) -> Floats:
     """From 0 to 1, for components whose outputs are given in units of their spread."""
     in_all = outputs.mean(axis=1)
     present = ((in_selected + in_all) / 2 / constants.noise_like) ** 4
@@ -85,6 +90,15 @@ def _like_success(outputs: Floats, in_selected: Floats, constants: GuardConstant
     rising = np.sort(outputs * np.sign(in_all)[:, None])
     in_weakest = rising[:, int(constants.weakest_share * rising.shape[1])].clip(min=0)
     return np.asarray(present / (1 + present) / (1 + (in_weakest / constants.cue_like) ** 4))
+
+
+def _on_or_off(outputs: Floats, constants: GuardConstants) -> Floats:
+    """From 0 to 1. Little rest or a response to the cue shifts a pattern's zero, but not this."""
+    centred = outputs - outputs.mean(axis=1, keepdims=True)
+    second, third, fourth = (np.mean(centred**power, axis=1) + 1e-12 for power in (2, 3, 4))
+    gap = fourth / second**2 - third**2 / second**3 - 1  # 0 for two values, 2 for normal noise
+    gap += constants.two_levels_doubt / np.sqrt(centred.shape[1])
+    return np.asarray(constants.two_levels**8 / (constants.two_levels**8 + gap**8))
 
 
 def _unlike_artefact(scores: Floats, outside: Floats, constants: GuardConstants) -> Floats:

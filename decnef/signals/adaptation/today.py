@@ -14,6 +14,7 @@ from decnef.decoding.model import Model, Samples
 from decnef.protocol.adaptation import GuardConstants
 from decnef.signals.adaptation.drift import DriftCheck
 from decnef.signals.adaptation.goal import Goal
+from decnef.signals.adaptation.memory import Collected
 
 
 class NoiseCorrection:
@@ -34,9 +35,12 @@ class NoiseCorrection:
         by_class = [log_odds[samples.labels == label].mean() for label in range(goal.classes)]
         self._scale = max(float(goal.sign * against @ by_class), 0.0)
 
-    def terms(self, noise: Sequence[Floats], constants: GuardConstants) -> Floats:
+    def terms(
+        self, noise: Sequence[Floats], attempts: list[Collected], constants: GuardConstants
+    ) -> Floats:
         """(1 + shadows, voxels): what to add to the weights, given each recent trial's noise."""
-        after = self._weights([np.concatenate(noise)[-constants.noise_rows :]])
+        latest = np.concatenate(noise)[-constants.noise_rows :]
+        after = self._weights([latest, *_among_failures(attempts, constants)])
         return np.asarray(self._scale * (after - self._before))
 
     def _weights(self, today: list[Floats]) -> Floats:
@@ -50,3 +54,13 @@ class NoiseCorrection:
                 for pattern, kept in zip(self._differences, self._kept, strict=True)
             ]
         )
+
+
+def _among_failures(attempts: list[Collected], constants: GuardConstants) -> list[Floats]:
+    """How the trials that scored lowest differ: by other states, which should earn nothing.
+
+    Differences among all trials would hold the target too, and teach the decoder to ignore it.
+    """
+    ranked = sorted(attempts, key=lambda attempt: attempt.log_odds.sum() / len(attempt.log_odds))
+    means = np.array([a.mean for a in ranked[: int(constants.failure_share * len(ranked))]])
+    return [constants.failure_weight * (means - means.mean(axis=0))] if len(means) > 1 else []
