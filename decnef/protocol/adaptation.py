@@ -53,6 +53,10 @@ class GuardConstants(Section):
     least_brain_percent: Positive = 0.1
     least_motion_mm: Positive = 0.02
     """Smaller changes outside the ROI are not taken for artefacts."""
+    plain_brain_percent: Positive = 0.7
+    plain_motion_mm: Positive = 0.15
+    left_over: Annotated[float, Field(ge=0)] = 5.0
+    """The first larger change leaves this many times a trial's variance, and later ones less."""
     prior_related: Annotated[float, Field(gt=0, lt=1)] = 1 / 3
     prior_spread: Positive = 0.4
     prior_selected_sign: Annotated[float, Field(gt=0, lt=1)] = 0.95

@@ -46,6 +46,8 @@ def find_personal(
     # Trials are compared within blocks, which hides habituation, drift and offsets between runs.
     contrasts = local_contrasts(len(attempts), constants.block_trials)
     emphasis = np.square(contrasts) @ weights
+    outside = np.array([attempt.outside for attempt in attempts])
+    contrasts = _past_first_artefacts(contrasts, outside, constants)
     contrasts = contrasts * np.sqrt(emphasis / emphasis.sum())[:, None]
     # Components are scaled so that each has a spread of 1 between trials.
     loadings, scores = _components(contrasts @ gram @ contrasts.T, constants.components)
@@ -75,11 +77,23 @@ def find_personal(
     from_rest = trust * _present_in_some(outputs, in_selected, constants)
     like_success = np.maximum(from_rest, _on_or_off(outputs, constants))
     steps = constants.gain * spread * reliability * like_success
-    steps *= _unlike_artefact(scores, contrasts @ [a.outside for a in attempts], constants)
+    steps *= _unlike_artefact(scores, contrasts @ outside, constants)
     # A pattern that the frozen decoder already follows closely has little to add.
     steps *= correlation * (1 - correlation**2)
     support = float(related[np.abs(steps).argmax()])
     return Personal(steps @ patterns, steps @ readers, steps @ outputs, support)
+
+
+def _past_first_artefacts(contrasts: Floats, outside: Floats, constants: GuardConstants) -> Floats:
+    """Whitened against what removal leaves behind, which falls with each artefact that it sees."""
+    sizes = outside / np.r_[constants.plain_brain_percent, np.full(6, constants.plain_motion_mm)]
+    sizes *= np.linalg.norm(sizes, axis=1, keepdims=True) > 1
+    if not sizes.any():
+        return contrasts
+    products = sizes @ sizes.T
+    seen = np.cumsum(np.diag(products)) - np.diag(products) + 1
+    left = contrasts @ (constants.left_over * products / np.maximum.outer(seen, seen)) @ contrasts.T
+    return np.asarray(np.linalg.solve(np.linalg.cholesky(np.eye(len(left)) + left), contrasts))
 
 
 def _present_in_some(outputs: Floats, in_selected: Floats, constants: GuardConstants) -> Floats:
