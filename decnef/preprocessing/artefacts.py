@@ -69,10 +69,10 @@ class TrialRise:
 
 @dataclass(frozen=True, eq=False)
 class _Artefacts:
-    """The mixes of the signals that vary between trials, and what each does to the ROI."""
+    """The mixes of the signals that vary between trials, and what comes with each."""
 
     mixes: Floats  # (signals, artefacts), scaled to a spread of 1 between trials
-    maps: Floats  # (artefacts, voxels)
+    maps: Floats  # (artefacts, signals + voxels)
 
     def of(self, change: Floats, limit: float) -> Floats:
         """Far beyond the changes that were seen, a map's error would swamp the brain's signal."""
@@ -92,7 +92,8 @@ def _fit(sums: Floats, least: Floats, constants: ArtefactConstants) -> _Artefact
     spreads, mixes = np.sqrt(powers[kept] / trials), mixes[:, kept]
     jitter *= np.square(mixes[1:]).sum(axis=0)
     maps = (mixes * spreads / (powers[kept] - jitter)).T @ scatter[:, SIGNALS:]
-    return _Artefacts(mixes / spreads / least[:, None], maps)
+    own = (mixes * spreads).T * least
+    return _Artefacts(mixes / spreads / least[:, None], np.hstack([own, maps]))
 
 
 class WithoutArtefacts(Extractor):
@@ -142,7 +143,9 @@ class WithoutArtefacts(Extractor):
             return sample
         # Only the change since the onset: slow movement is the normaliser's to follow.
         found = self._artefacts.of(signals - self._origin, self._constants.reach)
-        return replace(sample, values=sample.values - found)
+        # A nod that is out of the values must not be fitted again by the normaliser.
+        motion = sample.motion - found[1:SIGNALS] / MOTION_TO_MM
+        return replace(sample, values=sample.values - found[SIGNALS:], motion=motion)
 
     def _begin_trial(self, level: Floats) -> None:
         if self._origin is not None:
