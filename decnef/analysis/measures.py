@@ -14,11 +14,12 @@ from decnef.core.volume import Floats
 from decnef.decoding.metrics import auc
 from decnef.engine.learning import Refit, RefitResult, Runner
 from decnef.protocol.adaptation import Adaptation
+from decnef.protocol.load import with_rule
 from decnef.protocol.schema import Protocol
 from decnef.records import RunStarted, TrialScored
 from decnef.session.setup import Setup
 from decnef.signals.adaptation.adapter import Adapter
-from decnef.signals.adaptation.drift import DriftCheck
+from decnef.signals.adaptation.drift import drift_check
 from decnef.signals.adaptation.values import Evidence
 from decnef.signals.base import ScoredTrial
 
@@ -27,6 +28,10 @@ Cell = dict[str, Any]
 
 def measure(setup: Setup, score: Callable[[Setup, Runner], Recording]) -> Cell:
     """`score` takes a session through the engine, under the setup and runner that it is given."""
+    protocol = setup.protocol
+    is_guarded = protocol.adaptation.rule == "guarded" and _is_decoder(protocol)
+    if is_guarded and "adaptive" not in protocol.schedule:  # nothing that it learnt would show
+        setup = replace(setup, protocol=with_rule(protocol, "off"))
     if not _only_accumulates(setup.protocol):
         recording = score(setup, Refit.__call__)
         return _measures(recording, Refit.__call__, partial(_drift, recording))
@@ -110,10 +115,11 @@ def _only_accumulates(protocol: Protocol) -> bool:
     """The published rule does not steer by drift, and its last refit holds all the others."""
     settings = protocol.adaptation
     way = settings.rule, settings.update, settings.schedule, settings.stop_at_score
-    return (
-        way == ("paper", "cumulative", "constant", None)
-        and protocol.signal.kind.casefold() == "decoder"
-    )
+    return way == ("paper", "cumulative", "constant", None) and _is_decoder(protocol)
+
+
+def _is_decoder(protocol: Protocol) -> bool:
+    return protocol.signal.kind.casefold() == "decoder"
 
 
 def _without_drift_check(setup: Setup) -> Setup:
@@ -150,5 +156,5 @@ def _drift(recording: Recording) -> float:
     if last is None or last.drift_f1 is None:
         return math.nan
     protocol, samples = recording.setup.protocol, recording.decoder.readout.samples
-    baseline = DriftCheck(protocol.classifier, samples, recording.target_index).baseline
+    baseline = drift_check(protocol.classifier, samples, recording.target_index).baseline
     return math.nan if baseline is None else baseline - last.drift_f1

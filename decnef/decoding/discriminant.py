@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import sposv, spotrf, spotri, spotrs
 from scipy.optimize import minimize_scalar
 from scipy.spatial import KDTree
 from scipy.special import log_softmax
@@ -60,20 +60,46 @@ class Discriminant:
 
     def weights(self, patterns: Floats, shrinkage: float, kept: Bools) -> Floats:
         """A row for each pattern, scaled so that together they respond to them with 1."""
+        weights = self._weights(patterns, shrinkage, kept, [])
+        return np.asarray(weights / max(np.vdot(weights, patterns), 1e-12))
+
+    def weights_without(self, patterns: Floats, shrinkage: float, unseen: list[Ints]) -> Floats:
+        """The same for each pattern alone, as if its `unseen` rows had never been recorded."""
+        weights = self._weights(patterns, shrinkage, np.ones(len(self._rows), bool), unseen)
+        return np.asarray(weights / (weights * patterns).sum(axis=1, keepdims=True).clip(1e-12))
+
+    def _weights(
+        self, patterns: Floats, shrinkage: float, kept: Bools, unseen: list[Ints]
+    ) -> Floats:
         gram, count = self._gram[kept].compress(kept, axis=1), int(kept.sum())
         ridge = shrinkage * self._squares[kept].sum() * (1 / patterns.shape[1] + 1 / max(count, 1))
         gram.flat[:: count + 1] += ridge + 1e-9
         prior = self._smooth(patterns.astype(np.float32))
+        factor, wanted = spotrf(gram.T, overwrite_a=True)[0], (self._rows @ prior.T)[kept]
+        if unseen:
+            wanted -= _to_silence(unseen, factor, spotrs(factor, wanted)[0])
         loadings = np.zeros((len(patterns), len(kept)), np.float32)
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        loadings[:, kept] = cho_solve(factor, (self._rows @ prior.T)[kept], check_finite=False).T
-        weights = (prior - loadings @ self._smoothed).astype(float)
-        return np.asarray(weights / max(np.vdot(weights, patterns), 1e-12))
+        loadings[:, kept] = spotrs(factor, wanted)[0].T
+        return np.asarray(prior - loadings @ self._smoothed, float)
 
     def _smooth(self, rows: Floats) -> Floats:
         if not self._share:
             return rows
         return (1 - self._share) * rows + self._share * self._neighbours.blur(rows)
+
+
+def _to_silence(unseen: list[Ints], factor: Floats, loadings: Floats) -> Floats:
+    """What to take from each right-hand side for its unseen rows' loadings to be 0.
+
+    Only the inverse's corner from the first such row on is needed, so they had best come last.
+    """
+    first = np.concatenate([[len(factor) - 1], *unseen]).min()
+    corner, taken = spotri(factor[first:, first:])[0], np.zeros_like(loadings)
+    for column, rows in enumerate(unseen):
+        if len(rows):
+            block = corner[np.ix_(rows - first, rows - first)]
+            taken[rows, column] = sposv(block, loadings[rows, column])[1]
+    return taken
 
 
 class Tuned:

@@ -41,6 +41,19 @@ def test_weights_equal_the_explicit_formula(smoothness):
     assert found == pytest.approx(expected / (expected @ pattern[0]), abs=1e-6)
 
 
+def test_weights_without_some_rows_equal_the_explicit_formula():
+    random = np.random.default_rng(0)
+    rows, patterns = random.normal(size=(40, len(PLACES))), random.normal(size=(3, len(PLACES)))
+    unseen = [np.arange(0), np.arange(20, 30), np.array([25, 31, 39])]
+    discriminant = Discriminant(rows, Neighbours(None, len(PLACES)), 0.0)
+    ridge = 2 * np.square(rows).sum() * (1 / len(PLACES) + 1 / 40) * np.eye(len(PLACES))
+    each = discriminant.weights_without(patterns, 2.0, unseen)
+    for pattern, left_out, found in zip(patterns, unseen, each, strict=True):
+        kept = np.delete(rows, left_out, axis=0)
+        expected = np.linalg.solve(kept.T @ kept + ridge, pattern)
+        assert found == pytest.approx(expected / (expected @ pattern), abs=1e-6)
+
+
 def test_smoothing_is_chosen_only_for_smooth_patterns_of_a_short_localiser():
     each = [samples(0, 0, trials=4, size=0.2), samples(0, 1.5), samples(0, 1.5, trials=4)]
     rough, long, short = (Tuned(s, DiscriminantConstants()).shape.smoothness for s in each)

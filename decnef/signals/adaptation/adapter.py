@@ -16,7 +16,7 @@ from decnef.protocol.adaptation import Adaptation
 from decnef.protocol.classifier import Classifier
 from decnef.records import Action
 from decnef.signals.adaptation import parts
-from decnef.signals.adaptation.drift import DriftCheck
+from decnef.signals.adaptation.drift import DriftCheck, drift_check
 from decnef.signals.adaptation.goal import Goal, ShiftedModel
 from decnef.signals.adaptation.guarded import GuardedRule
 from decnef.signals.adaptation.memory import Collected, Memory, Recent, thinned
@@ -160,7 +160,7 @@ class Adapter:
 
     @cached_property
     def _drift(self) -> DriftCheck:
-        return DriftCheck(self._classifier, self._samples, self._goal.target)
+        return drift_check(self._classifier, self._samples, self._goal.target)
 
     @cached_property
     def _correction(self) -> NoiseCorrection:

@@ -1,6 +1,7 @@
 """The drift check: shadow decoders, each scored on the localiser run that it never saw."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr
@@ -59,3 +60,7 @@ class DriftCheck:
         true, found = self._is_target, margins > 0
         hits, either = self._in_run @ (true & found), self._in_run @ (true + 1.0 * found)
         return float(2 * (hits / either).sum() / len(hits))
+
+
+# A sweep asks for the same one many times, and it never changes.
+drift_check = lru_cache(maxsize=2)(DriftCheck)

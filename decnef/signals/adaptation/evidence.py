@@ -1,8 +1,10 @@
 """From a scored trial's volumes to what adaptation learns from."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from decnef.core.trials import EDGE_TOLERANCE_S
+from decnef.core.trials import EDGE_TOLERANCE_S, Moment
 from decnef.core.volume import Floats
 from decnef.preprocessing.artefacts import outside_signals
 from decnef.preprocessing.normalisation.methods import Calibration
@@ -38,11 +40,18 @@ def evidence_of(scored: ScoredTrial, calibration: Calibration, protocol: Protoco
 def _noise(
     volumes: list[Extracted], response: Response, smoothing_s: float, constants: GuardConstants
 ) -> Floats:
-    """The volumes since the previous window, less a response of any pattern to each trial.
+    mixes = _noise_mixes(tuple(v.moment for v in volumes), response, smoothing_s, constants)
+    return np.asarray(mixes @ [volume.features for volume in volumes])
+
+
+@lru_cache(maxsize=64)  # runs mostly repeat their timing
+def _noise_mixes(
+    moments: tuple[Moment, ...], response: Response, smoothing_s: float, constants: GuardConstants
+) -> Floats:
+    """(samples, volumes): those since the previous window, less any response to each trial.
 
     A response may also be late. If it were left in, the decoder would learn to ignore it.
     """
-    moments = [volume.moment for volume in volumes]
     onsets = {
         round(moment.time_s - moment.since_onset_s, 3): response.active_s(moment)
         for moment in moments
@@ -69,8 +78,9 @@ def _noise(
     # One row for each such stretch of time, back from the latest.
     stretches = np.floor(ages_s[-1] / constants.noise_spacing_s + EDGE_TOLERANCE_S)
     rows = len(times_s) - 1 - np.unique(stretches[::-1], return_index=True)[1][::-1]
-    patterns = np.array([volume.features for volume in volumes])[new]
-    return np.asarray(fading[rows] @ without_responses @ patterns)
+    mixes = np.zeros((len(rows), len(moments)))
+    mixes[:, new] = fading[rows] @ without_responses
+    return mixes
 
 
 def _outside_rise(scored: ScoredTrial, baseline_s: float) -> Floats:

@@ -1,16 +1,15 @@
 """What patterns look like when they hold no difference between attempts.
 
 The noise samples are the localiser's residuals, today's resting volumes, and differences between
-volumes of one window. Their covariance, shrunk towards a sphere, is inverted through the samples'
-Gram matrix, so nothing is voxels by voxels. That form also gives, at no cost, what a filter would
-have been without some of the samples: the honest way to ask how noisy it is.
+volumes of one window. Their covariance is shrunk towards a sphere and inverted. What a filter would
+have been without some of the samples follows at little cost: the honest way to ask how noisy it is.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotri
+from scipy.linalg import cho_factor, cho_solve
 
 from decnef.core.volume import Bools, Floats, Ints
 from decnef.decoding.model import Samples
@@ -18,9 +17,14 @@ from decnef.protocol.adaptation import GuardConstants
 from decnef.signals.adaptation.memory import Recent
 
 
-@lru_cache(maxsize=4)
 def local_contrasts(count: int, block: int) -> Floats:
     """Orthonormal rows, each one item against the mean of those before it in its block."""
+    blocks = -(-count // block)
+    return _contrasts(blocks * block, block)[: count - blocks, :count]
+
+
+@lru_cache(maxsize=4)
+def _contrasts(count: int, block: int) -> Floats:
     item, other = np.ogrid[:count, :count]
     place = item % block
     earlier = (other < item) & (other >= item - place)
@@ -48,32 +52,35 @@ class Noise:
         today, self._log_odds, self._is_rest, trial_of = _todays_rows(recent)
         self._rows = np.concatenate([localiser, today], dtype=np.float32)
         self._today = slice(len(localiser), None)
-        gram = self._rows @ self._rows.T
         self.slowness = _slowness(recent, today[~self._is_rest], constants.least_noise_rows)
         # Equal parts of the sample covariance and a sphere of the same total variance.
-        gram.flat[:: len(gram) + 1] += np.trace(gram) / self._rows.shape[1] + 1e-9
-        self._inverse = inverse = _inverted(gram)
+        self._ridge = np.vdot(self._rows, self._rows) / self._rows.shape[1] + 1e-9
+        self._loaders = _solved(self._rows, self._ridge)
         runs = [np.flatnonzero(held[::step]) for held in held_out]
-        self._runs = [
-            (rows, inverse[rows], _inverted(inverse[np.ix_(rows, rows)])) for rows in runs
-        ]
-        same_trial = trial_of[:, None] == trial_of
-        self._without_trial = _inverted(inverse[self._today, self._today] * same_trial)
+        self._runs = [(rows, self._leaving_out(rows)) for rows in runs]
+        self._without_trial = np.zeros((len(today), len(today)), np.float32)
+        for rows in (np.flatnonzero(trial_of == trial) for trial in range(len(recent))):
+            self._without_trial[rows[:, None], rows] = self._leaving_out(rows + len(localiser))
+
+    def _leaving_out(self, rows: Ints) -> Floats:
+        """Turns these rows' loadings into what a filter made without them would give for them."""
+        kept = np.eye(len(rows), dtype=np.float32) - self._loaders[rows] @ self._rows[rows].T
+        return np.asarray(self._ridge * np.linalg.inv(kept))
 
     def filters(self, patterns: Floats) -> Floats:
         """For each pattern, the weights that detect it best in this noise."""
-        return patterns - patterns @ self._rows.T @ self._inverse @ self._rows
+        return patterns - patterns @ self._loaders.T @ self._rows
 
     def shadow_filters(self, pattern: Floats) -> Floats:
         """(held-out runs, voxels): the pattern's filter had that run never been recorded."""
-        loadings = self._inverse @ (self._rows @ pattern.astype(np.float32))
-        kept = loadings - [loadings[rows] @ block @ links for rows, links, block in self._runs]
-        return np.asarray(pattern - kept @ self._rows)
+        loadings = self._loaders @ pattern.astype(np.float32)
+        undone = [block @ loadings[rows] @ self._loaders[rows] for rows, block in self._runs]
+        return np.asarray(pattern - loadings @ self._rows + undone)
 
     def null(self, patterns: Floats) -> tuple[Floats, Floats] | None:
         """For each pattern's filter on today's noise, one trial left out at a time: the variance
         of a window's mean, and the slope on the frozen log odds. None without enough noise."""
-        outputs = self._without_trial @ (self._inverse[self._today] @ (self._rows @ patterns.T))
+        outputs = self._without_trial @ (self._loaders[self._today] @ patterns.T)
         kinds = [(~self._is_rest, self.slowness), (self._is_rest, min(self.slowness, 1.0))]
         variances = [
             share * np.square(outputs[rows]).mean(axis=0)
@@ -86,12 +93,14 @@ class Noise:
         return np.max(variances, axis=0), slopes
 
 
-def _inverted(matrix: Floats) -> Floats:
-    """Of a positive definite matrix: several times as fast as a general inverse."""
-    if not len(matrix):
-        return matrix
-    upper = spotri(spotrf(matrix.T)[0], overwrite_c=True)[0]
-    return np.asarray(upper + np.triu(upper, 1).T)
+def _solved(rows: Floats, ridge: float) -> Floats:
+    """(R Rᵀ + ridge)⁻¹ R, by the shorter side of R, so that a large ROI is never squared."""
+    if len(rows) > rows.shape[1]:
+        return np.ascontiguousarray(_solved(rows.T, ridge).T)
+    gram = rows @ rows.T
+    gram.flat[:: len(gram) + 1] += ridge
+    inverse = cho_solve(cho_factor(gram), np.eye(len(gram), dtype=np.float32))
+    return np.asarray(inverse @ rows)
 
 
 def _todays_rows(recent: Sequence[Recent]) -> tuple[Floats, Floats, Bools, Ints]:

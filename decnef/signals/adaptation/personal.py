@@ -13,6 +13,7 @@ The adapted decoder's scores are no evidence in the last, so it cannot confirm i
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from decnef.core.volume import Floats
 from decnef.protocol.adaptation import GuardConstants
@@ -129,8 +130,10 @@ def _components(gram: Floats, most: int) -> tuple[Floats, Floats]:
     Without the diagonal, a score is what the other contrasts' pattern gives for this one, and a
     lone outlier makes no component.
     """
-    values, vectors = np.linalg.eigh(gram - np.diag(np.diag(gram)))
-    kept = np.flatnonzero(values > 1e-9)[::-1][: min(most, len(values) // 3)]
+    count, hollow = len(gram), (gram - np.diag(np.diag(gram))).astype(np.float32)
+    first = count - max(min(most, count // 3), 1)
+    values, vectors = eigh(hollow, subset_by_index=(first, count - 1), check_finite=False)
+    kept = np.flatnonzero(values > 1e-9)[::-1]
     return vectors[:, kept] / values[kept], vectors[:, kept]
 
 

@@ -25,10 +25,10 @@ class NoiseCorrection:
     ) -> None:
         self._tuned = tuned
         trained = [np.ones(len(samples.labels), bool), *(~held for held in drift.held_out)]
-        self._kept = [rows[tuned.sampled] for rows in trained]
+        self._unseen = [np.flatnonzero(~rows[tuned.sampled]) for rows in trained]
         against = np.full(goal.classes, -1 / (goal.classes - 1))
         against[goal.target] = 1.0
-        self._differences = [goal.sign * against[None] @ samples.means(rows) for rows in trained]
+        self._differences = goal.sign * against @ [samples.means(rows) for rows in trained]
         self._before = self._weights([])
         # The weights respond to the class difference with 1, and the frozen log odds with this.
         log_odds = goal.log_odds(frozen, samples.patterns)
@@ -45,15 +45,10 @@ class NoiseCorrection:
 
     def _weights(self, today: list[Floats]) -> Floats:
         tuned, shape = self._tuned, self._tuned.shape
-        rows = np.concatenate([tuned.noise, *today], dtype=np.float32)
+        rows = np.concatenate([*today, tuned.noise], dtype=np.float32)
+        unseen = [held + len(rows) - len(tuned.noise) for held in self._unseen]
         discriminant = Discriminant(rows, tuned.neighbours, shape.smoothness)
-        added = np.ones(len(rows) - len(tuned.noise), bool)
-        return np.concatenate(
-            [
-                discriminant.weights(pattern, shape.shrinkage, np.r_[kept, added])
-                for pattern, kept in zip(self._differences, self._kept, strict=True)
-            ]
-        )
+        return discriminant.weights_without(self._differences, shape.shrinkage, unseen)
 
 
 def _among_failures(attempts: list[Collected], constants: GuardConstants) -> list[Floats]:
