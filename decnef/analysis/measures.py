@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,6 @@ from decnef.core.volume import Floats
 from decnef.decoding.metrics import auc
 from decnef.engine.learning import Refit, RefitResult, Runner
 from decnef.protocol.adaptation import Adaptation
-from decnef.protocol.load import with_rule
 from decnef.protocol.schema import Protocol
 from decnef.records import RunStarted, TrialScored
 from decnef.session.setup import Setup
@@ -26,19 +25,24 @@ from decnef.signals.base import ScoredTrial
 Cell = dict[str, Any]
 
 
-def measure(setup: Setup, score: Callable[[Setup, Runner], Recording]) -> Cell:
+@dataclass(frozen=True)
+class Shared:
+    """The features of a session and of its null copy, for protocols that extract them alike."""
+
+    session: list[Floats | None] = field(default_factory=list)
+    null: list[Floats | None] = field(default_factory=list)
+
+
+def measure(setup: Setup, score: Callable[[Setup, Runner], Recording], shared: Shared) -> Cell:
     """`score` takes a session through the engine, under the setup and runner that it is given."""
-    protocol = setup.protocol
-    is_guarded = protocol.adaptation.rule == "guarded" and _is_decoder(protocol)
-    if is_guarded and "adaptive" not in protocol.schedule:  # nothing that it learnt would show
-        setup = replace(setup, protocol=with_rule(protocol, "off"))
+    setup = replace(setup, features=shared.session)
     if not _only_accumulates(setup.protocol):
         recording = score(setup, Refit.__call__)
-        return _measures(recording, Refit.__call__, partial(_drift, recording))
+        return _measures(recording, shared, Refit.__call__, partial(_drift, recording))
     runner = _FewerRefits()
     recording = score(_without_drift_check(setup), runner)
     drift = partial(_final_drift, setup, recording.target_index, runner.selected)
-    return _measures(recording, _FewerRefits(), drift)
+    return _measures(recording, shared, _FewerRefits(), drift)
 
 
 class _FewerRefits:
@@ -70,12 +74,14 @@ class _FewerRefits:
         return result
 
 
-def _measures(recording: Recording, runner: Runner, drift: Callable[[], float]) -> Cell:
+def _measures(
+    recording: Recording, shared: Shared, runner: Runner, drift: Callable[[], float]
+) -> Cell:
     judged, source = recording, "simulation" if recording.success else "trial types"
     if not recording.truth():
         source = "unknown"
         if recording.decoder.is_labelled:  # nothing else says what a target looks like
-            judged, source = planted_copy(recording).rescored(), "planted"
+            judged, source = _rescored(planted_copy(recording), [], Refit.__call__), "planted"
     truth = judged.truth()
     known = {key: trial for key, trial in judged.scored.items() if key in truth}
     success = np.array([truth[key] for key in known])
@@ -89,7 +95,7 @@ def _measures(recording: Recording, runner: Runner, drift: Callable[[], float]) 
         "adaptive_trials": reached,
         "contingency": auc(success, np.array([t.feedback for t in known.values()])),
         "contingency_frozen": auc(success, np.array([t.feedback_frozen for t in known.values()])),
-        "inflation": _inflation(recording, runner) if reached else math.nan,
+        "inflation": _inflation(recording, shared, runner) if reached else math.nan,
         "drift": drift() if reached else math.nan,
         "feedback": _mean(scored, "feedback"),
         "feedback_frozen": _mean(scored, "feedback_frozen"),
@@ -105,9 +111,13 @@ def _adaptive(recording: Recording) -> list[TrialScored]:
     return [trial for key, trial in recording.scored.items() if key[:2] in adaptive]
 
 
-def _inflation(recording: Recording, runner: Runner) -> float:
+def _rescored(copy: Recording, features: list[Floats | None], runner: Runner) -> Recording:
+    return replace(copy, setup=replace(copy.setup, features=features)).rescored(runner)
+
+
+def _inflation(recording: Recording, shared: Shared, runner: Runner) -> float:
     """What adaptation adds to the score of noise, in the runs that it scores."""
-    trials = _adaptive(null_copy(recording).rescored(runner))
+    trials = _adaptive(_rescored(null_copy(recording), shared.null, runner))
     return _mean(trials, "feedback") - _mean(trials, "feedback_frozen")
 
 
@@ -115,11 +125,8 @@ def _only_accumulates(protocol: Protocol) -> bool:
     """The published rule does not steer by drift, and its last refit holds all the others."""
     settings = protocol.adaptation
     way = settings.rule, settings.update, settings.schedule, settings.stop_at_score
-    return way == ("paper", "cumulative", "constant", None) and _is_decoder(protocol)
-
-
-def _is_decoder(protocol: Protocol) -> bool:
-    return protocol.signal.kind.casefold() == "decoder"
+    is_decoder = protocol.signal.kind.casefold() == "decoder"
+    return is_decoder and way == ("paper", "cumulative", "constant", None)
 
 
 def _without_drift_check(setup: Setup) -> Setup:

@@ -7,12 +7,14 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from decnef.analysis.measures import Cell, measure
+from decnef.analysis.measures import Cell, Shared, measure
 from decnef.analysis.recording import GROUND_TRUTH, Recording, recording_of
 from decnef.analysis.subjects import VIRTUAL_VOXELS, Virtual, closed_loop
 from decnef.engine.learning import Runner
+from decnef.preprocessing.artefacts import removes_artefacts
 from decnef.protocol.load import DECODER_TABLES, as_published, inherit
 from decnef.protocol.schema import Protocol
+from decnef.protocol.timing import mode_of
 from decnef.session.folders import participant_of
 from decnef.session.session import Session
 from decnef.session.setup import Setup, feedback_setup
@@ -54,7 +56,7 @@ class Simulated:
                 people[training] = _Person(participant, train_on(participant, protocol))
             person = people[training]
             setup = feedback_setup(person.decoder, protocol, self.cohort.name(self.number))
-            cells[key] = measure(setup, person.session)
+            cells[key] = measure(setup, person.session, person.shared(setup))
         return cells
 
 
@@ -73,17 +75,33 @@ class _Person:
     participant: Participant
     decoder: Decoder
     _scanned: dict[object, Recording] = field(default_factory=dict)
+    _shared: dict[object, Shared] = field(default_factory=dict)
+
+    def shared(self, setup: Setup) -> Shared:
+        if self.participant.traits.learning_rate:
+            return Shared()
+        protocol = setup.protocol
+        settings = protocol.model_dump_json(exclude={"name", "adaptation", "schedule"})
+        return self._shared.setdefault(
+            (_design(setup), settings, removes_artefacts(protocol)), Shared()
+        )
 
     def session(self, setup: Setup, runner: Runner) -> Recording:
-        plans = [setup.plan(run + 1) for run in range(len(setup.protocol.schedule))]
-        aim = setup.assigned.target, setup.protocol.feedback.direction
-        design = aim, *((plan.trials, plan.n_volumes) for plan in plans)
+        design = _design(setup)
         if self.participant.traits.learning_rate or design not in self._scanned:
             self._scanned[design] = closed_loop(deepcopy(self.participant), setup, runner)
             return self._scanned[design]
         old = self._scanned[design]
-        started = [s.model_copy(update={"mode": plans[s.run - 1].mode}) for s in old.started]
+        started = [
+            s.model_copy(update={"mode": mode_of(setup.protocol, s.run)}) for s in old.started
+        ]
         return _rescored(replace(old, started=tuple(started)), setup, runner)
+
+
+def _design(setup: Setup) -> object:
+    plans = [setup.plan(run + 1) for run in range(len(setup.protocol.schedule))]
+    aim = setup.assigned.target, setup.protocol.feedback.direction
+    return aim, *((plan.trials, plan.n_volumes) for plan in plans)
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,7 @@ class Replayed:
 
 
 def _replay(key: str, recording: Recording) -> dict[str, Cell]:
-    return {key: measure(recording.setup, partial(_rescored, recording))}
+    return {key: measure(recording.setup, partial(_rescored, recording), Shared())}
 
 
 def _rescored(recording: Recording, setup: Setup, runner: Runner) -> Recording:

@@ -97,7 +97,8 @@ class Recording:
         for started, run in zip(self.started, self.runs, strict=True):
             started = started.model_copy(update={"trials": run.trials, "displayed": False})
             attempts.append(attempt := Attempt(started, self.setup.protocol, run.tr_s))
-            attempt.volumes = {index: VolumeFacts(_NOT_STORED) for index in run.indices.tolist()}
+            if self.setup.features is None:
+                attempt.volumes = {i: VolumeFacts(_NOT_STORED) for i in run.indices.tolist()}
             attempt.advance(int(run.indices[-1]) + 1)
         for output in outputs:
             if not isinstance(output, VolumeMeasured):

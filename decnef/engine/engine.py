@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from decnef.core.trials import Sample
-from decnef.core.volume import Arrays, Volume
+from decnef.core.volume import Arrays, Floats, Volume
 from decnef.engine.learning import Refit, RefitResult, Runner
 from decnef.engine.trial_loop import TrialLoop
 from decnef.preprocessing.sampler import Sampler
@@ -118,6 +118,10 @@ class FeedbackEngine(Engine):
     def forgive(self) -> None:
         """With a person in the scanner, an error in the signal must cost only its score."""
         self._loop.forgives = True
+
+    def skim(self, features: list[Floats | None]) -> None:
+        """For sweeps: score only trials, and share features with other passes over the volumes."""
+        self._loop.skim(features)
 
     def finish_refit(self, result: RefitResult) -> list[Output]:
         return self._loop.finish_refit(result)

@@ -5,8 +5,10 @@ from copy import deepcopy
 
 import numpy as np
 
-from decnef.core.trials import EDGE_TOLERANCE_S, Sample, moment_of
+from decnef.core.trials import EDGE_TOLERANCE_S, Moment, Sample, moment_of
+from decnef.core.volume import Floats
 from decnef.engine.timeline import Timeline
+from decnef.protocol.schema import Protocol
 from decnef.signals.base import Extracted, Extractor
 
 LATE_ONSET_S = 60.0
@@ -57,3 +59,19 @@ class Features:
     def forget(self, before: int) -> None:
         while self._kept and self._kept[0].moment.index < before:
             self._kept.popleft()
+
+
+class Remembered(Extractor):
+    """Fills `known` on a first pass over some volumes, and answers from it on later ones."""
+
+    def __init__(self, inner: Extractor, known: list[Floats | None]) -> None:
+        self._inner, self._known, self._pushed = inner, known, 0
+
+    def start_run(self, protocol: Protocol) -> None:
+        self._inner.start_run(protocol)
+
+    def push(self, moment: Moment, sample: Sample) -> Floats | None:
+        if self._pushed == len(self._known):
+            self._known.append(self._inner.push(moment, sample))
+        self._pushed += 1
+        return self._known[self._pushed - 1]

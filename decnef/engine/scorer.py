@@ -33,13 +33,17 @@ class RunScorer:
         reverses = assigned.group == "opposite" and len(self._targets) == 1
         self._is_down = (self._settings.direction == "down") != reverses
 
+    def extract(self, sample: Sample, number: int) -> Extracted | None:
+        timeline = self._timeline
+        keep_from = timeline.window(number).start if number <= len(timeline.trials) else math.inf
+        return self.tried(self.features.push, sample, keep_from) if sample.usable else None
+
     def volume(
         self, sample: Sample, number: int, signal: Signal
     ) -> tuple[VolumeDecoded, float | None]:
         """For the target of trial `number`, which is the next to score. Also returns the score."""
         timeline, target = self._timeline, self._target(number)
-        keep_from = timeline.window(number).start if number <= len(timeline.trials) else math.inf
-        volume = self.tried(self.features.push, sample, keep_from) if sample.usable else None
+        volume = self.extract(sample, number)
         reading = self._of_volume(signal, volume, target)
         if volume is None or reading is None:
             return VolumeDecoded(**timeline.started.where, index=sample.index), None

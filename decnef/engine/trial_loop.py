@@ -8,6 +8,8 @@ back. So the output never depends on how long a refit took.
 from collections import deque
 
 from decnef.core.trials import Sample
+from decnef.core.volume import Floats
+from decnef.engine.features import Remembered
 from decnef.engine.learning import Refit, RefitResult
 from decnef.engine.payout import Payout
 from decnef.engine.scorer import RunScorer
@@ -35,6 +37,7 @@ class TrialLoop:
         self.elapsed_s = 0.0  # scanner time of the runs before this one
         self.refit: Refit | None = None
         self.forgives = False  # errors in the signal's scoring
+        self._skims = False
         self.latest = self._adapted = signal.adapted()
         self._tr_s, self._assigned = tr_s, assigned
         self._queue: deque[Control | Sample] = deque()
@@ -60,6 +63,10 @@ class TrialLoop:
         """The signal has been restored."""
         self.elapsed_s = elapsed_s
         self.latest = self._adapted = self.signal.adapted()
+
+    def skim(self, features: list[Floats | None]) -> None:
+        self._skims = True
+        self._start(self.timeline.started, Remembered(self.extractor, features))
 
     def _start(self, started: RunStarted, extractor: Extractor) -> None:
         self.timeline = Timeline(started, self.protocol, self._tr_s)
@@ -126,6 +133,9 @@ class TrialLoop:
 
     def _decode(self, sample: Sample, window: range | None) -> list[Output]:
         timeline, number = self.timeline, self._scored + 1
+        if self._skims and timeline.protocol.feedback.scoring != "continuous":
+            self._scorer.extract(sample, number)
+            return []
         decoded, score = self._scorer.volume(sample, number, self._in_use())
         in_trial = window and sample.index in window and timeline.counts(number)
         if score is None or not in_trial or timeline.trials[number - 1].feedback != "during":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from decnef.core.errors import DecnefError
-from decnef.core.volume import Arrays
+from decnef.core.volume import Arrays, Floats
 from decnef.engine.engine import Engine, FeedbackEngine
 from decnef.preprocessing.sampler import Sampler
 from decnef.protocol.days import for_day
@@ -54,6 +54,7 @@ class Setup(LocaliserSetup):
     carried: Arrays | None = None  # what was learnt on an earlier day
     replay_of: float | None = None
     earned_before: float = 0.0
+    features: list[Floats | None] | None = None  # see `FeedbackEngine.skim`
 
     @property
     def signal(self) -> type[Signal]:
@@ -75,6 +76,8 @@ class Setup(LocaliserSetup):
         engine.payout.earnings.before = self.earned_before
         if self.kind == "live":
             engine.forgive()
+        if self.features is not None:
+            engine.skim(self.features)
         if self.carried is not None:
             engine.restore(self.carried, same_day=False)
         return engine

@@ -1,5 +1,6 @@
 """Activity in the ROI, in units of one voxel's noise: its patterns, noise and haemodynamics."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -98,10 +99,12 @@ class Brain:
 
     @staticmethod
     def _noise(random: np.random.Generator, modes: Floats, kept: float) -> Iterator[Floats]:
-        mix = random.standard_normal(len(modes))
+        mix, count = random.standard_normal(len(modes)), len(modes)
+        fresh = math.sqrt(1 - kept**2)
         while True:
-            mix = kept * mix + np.sqrt(1 - kept**2) * random.standard_normal(len(modes))
-            yield _CORRELATED * mix @ modes + _WHITE * random.standard_normal(modes.shape[1])
+            drawn = random.standard_normal(sum(modes.shape))
+            mix = kept * mix + fresh * drawn[:count]
+            yield _CORRELATED * mix @ modes + _WHITE * drawn[count:]
 
     def _ideal_weights(self, pattern: Floats) -> Floats:
         modes = self._modes * _CORRELATED / _WHITE

@@ -25,6 +25,7 @@ from decnef.simulation.traits import KINDS, Traits
 CLASSES = ("living", "non_living")
 Level = Literal["pattern", "image"]
 
+_STILL = np.zeros(2)  # no change of the brain's mean, and no nod
 _IMAGERY = 0.4  # of the response to pictures
 
 
@@ -141,14 +142,15 @@ class Participant:
             background = self._brain.background(random, day, self.tr_s)
             waiting, upcoming = deque(trials), iter(patterns)
             begun: list[tuple[Trial, Floats]] = []
-            for time_s in np.arange(n_volumes) * self.tr_s:
+            for time_s in (index * self.tr_s for index in range(n_volumes)):
                 while waiting and waiting[0].onset_s <= time_s:
                     begun.append((waiting.popleft(), next(upcoming)))
                 begun = [b for b in begun if time_s < b[0].onset_s + b[0].duration_s + RESPONSE_S]
                 gain = random.standard_normal() if flickers else 1.0
-                yield np.append(next(background), (0.0, 0.0)) + gain * sum(
-                    response(trial, time_s) * p for trial, p in begun
-                )
+                values = np.concatenate([next(background), _STILL])
+                for trial, pattern in begun:
+                    values += gain * response(trial, time_s) * pattern
+                yield values
 
         for index, data in enumerate(self._scanner.scan(activity(), random, day)):
             yield Volume(data, self.mask.affine, index, self.tr_s)

@@ -121,7 +121,9 @@ def test_contingency_uses_trial_types_and_is_scikit_learns(tmp_path):
     assert list(static.feedback) == pytest.approx(list(trials.feedback_frozen))
 
 
-@pytest.mark.parametrize(("kind", "rule"), [("personal", "paper"), ("learner", "guarded")])
+@pytest.mark.parametrize(
+    ("kind", "rule"), [("personal", "paper"), ("personal", "guarded"), ("learner", "guarded")]
+)
 def test_what_protocols_share_changes_no_result(kind, rule, tmp_path, monkeypatch):
     monkeypatch.setattr("decnef.reports.sweep._draw", lambda *_: None)
     grid = {"adaptation.threshold": [0.5, 0.7], "schedule": [["static", "adaptive"], ["static"]]}
@@ -130,6 +132,7 @@ def test_what_protocols_share_changes_no_result(kind, rule, tmp_path, monkeypatc
     together = api.sweep(*arguments, tmp_path / "together", grid, jobs=1).cells
     monkeypatch.setattr(members, "_PROTOCOLS_A_JOB", 1)
     monkeypatch.setattr("decnef.analysis.measures._only_accumulates", lambda _: False)
+    monkeypatch.setattr("decnef.engine.engine.FeedbackEngine.skim", lambda *_: None)
     alone = api.sweep(*arguments, tmp_path / "alone", grid, jobs=1).cells
     pd.testing.assert_frame_equal(together, alone, atol=1e-5)
 

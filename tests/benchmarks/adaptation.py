@@ -133,7 +133,9 @@ def accuracy(bench):
 
 
 def artefacts(bench):
-    print("\nSimulated whole heads: how far an artefact moves feedback, and what contingency loses.")
+    print(
+        "\nSimulated whole heads: how far an artefact moves feedback, and what contingency loses."
+    )
     rows = []
     for head in HEADS:
         clean = bench.measure(f"{head} head", Artefact(head), bench.few)["contingency"]

@@ -139,7 +139,7 @@ def virtual_decoder(seed):
 
 
 def in_virtual_head(seed, succeeds, mirrored=False, **sizes):
-    """With `nod_mm` and no success, this is the `nodder`; with `breathing_percent`, the breather."""
+    """Without success, this is the `nodder` or the `breather`."""
     kind, decoder = "personal" if succeeds else "cue", virtual_decoder(seed)
     participant = make_participant(kind, seed, "image", voxels=200, **sizes)
     participant.meet(decoder)
