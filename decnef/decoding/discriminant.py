@@ -5,6 +5,7 @@ favours smooth weights where the brain responds. It is solved through the noise 
 matrix, so nothing is voxels by voxels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import product
@@ -61,15 +62,15 @@ class Discriminant:
     def weights(self, patterns: Floats, shrinkage: float, kept: Bools) -> Floats:
         """A row for each pattern, scaled so that together they respond to them with 1."""
         weights = self._weights(patterns, shrinkage, kept, [])
-        return np.asarray(weights / max(np.vdot(weights, patterns), 1e-12))
+        return np.asarray(weights / max(float(np.vdot(weights, patterns)), 1e-12))
 
-    def weights_without(self, patterns: Floats, shrinkage: float, unseen: list[Ints]) -> Floats:
+    def weights_without(self, patterns: Floats, shrinkage: float, unseen: Sequence[Ints]) -> Floats:
         """The same for each pattern alone, as if its `unseen` rows had never been recorded."""
         weights = self._weights(patterns, shrinkage, np.ones(len(self._rows), bool), unseen)
         return np.asarray(weights / (weights * patterns).sum(axis=1, keepdims=True).clip(1e-12))
 
     def _weights(
-        self, patterns: Floats, shrinkage: float, kept: Bools, unseen: list[Ints]
+        self, patterns: Floats, shrinkage: float, kept: Bools, unseen: Sequence[Ints]
     ) -> Floats:
         gram, count = self._gram[kept].compress(kept, axis=1), int(kept.sum())
         ridge = shrinkage * self._squares[kept].sum() * (1 / patterns.shape[1] + 1 / max(count, 1))
@@ -88,7 +89,7 @@ class Discriminant:
         return (1 - self._share) * rows + self._share * self._neighbours.blur(rows)
 
 
-def _to_silence(unseen: list[Ints], factor: Floats, loadings: Floats) -> Floats:
+def _to_silence(unseen: Sequence[Ints], factor: Floats, loadings: Floats) -> Floats:
     """What to take from each right-hand side for its unseen rows' loadings to be 0.
 
     Only the inverse's corner from the first such row on is needed, so they had best come last.
