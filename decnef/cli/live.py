@@ -1,5 +1,6 @@
 """`decnef run`, `localise`, `check` and `display`."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from decnef.cli import options
 from decnef.cli import visit_options as visit
 from decnef.cli.options import EXISTING, PATH, ListCommand
 from decnef.cli.printing import print_metrics, print_runs
+from decnef.core.memory import share_one_heap
 from decnef.link.access import LINK_PORT
 from decnef.study.request import Request
 
@@ -37,6 +39,8 @@ def run(study: Path | None, key: Path | None, **flags: Any) -> None:
     asked = _request(flags, "decoder", "target", "adapt", "group", "yoke", "new_day")
     home = study_of(study, asked["out"])
     lab = lab_for(home, flags)  # before the slow imports: a scan may be starting
+    share_one_heap()
+    gc.disable()  # until the session runs: nearly all that starting builds is there to stay
 
     from decnef.store.study_key import load_key
     from decnef.study.running import run_visit

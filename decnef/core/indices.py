@@ -25,3 +25,8 @@ class Indices(MutableSet[int]):
 
     def discard(self, value: int) -> None:
         self._bits &= ~(1 << value)
+
+    def shifted(self, by: int) -> "Indices":
+        moved = Indices()
+        moved._bits = self._bits << by
+        return moved

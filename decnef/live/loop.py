@@ -169,6 +169,7 @@ class LiveSession:
             # A refit must hand the interpreter back quickly, and the collector must stay short.
             sys.setswitchinterval(2e-4)
             gc.freeze()
+            gc.enable()
             ready()
             self._serve(lambda: not (self._is_stopping or self._room.is_over))
             self._wind_down()

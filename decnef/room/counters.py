@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from decnef.core.indices import Indices
 from decnef.room.pulses import NEW_SCAN, Train
 from decnef.room.sequencer import SUSPECT_JUMP
 from decnef.scanner.listener import Arrival
@@ -28,12 +29,16 @@ def series_in_progress(history: History) -> str | None:
 
 
 def stored_volumes(history: History) -> Stored:
-    """Of the runs that have ended, by the listener's names and numbers."""
-    stored: dict[str, list[set[int]]] = {}
-    for attempt in history.attempts.values():
+    """Of the runs that have ended, by the listener's names and numbers.
+
+    A listed scan may lie between any two of them, and must be found again.
+    """
+    stored: dict[str, list[tuple[int, Indices]]] = {}
+    for number, attempt in enumerate(history.attempts.values()):
         if attempt.ended:
             name, _, start = attempt.started.series.partition(_FROM)
-            stored.setdefault(name, []).append({int(start or 0) + i for i in attempt.indices})
+            indices = attempt.indices.shifted(int(start or 0))
+            stored.setdefault(name, []).append((number if history.ignored else 0, indices))
     return stored
 
 

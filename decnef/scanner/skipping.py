@@ -9,8 +9,11 @@ from decnef.core.errors import DecnefError
 from decnef.scanner.folder import Folder
 from decnef.scanner.parts import NoImage, Part, Slice, Unreadable
 
-Stored = Mapping[str, Sequence[Set[int]]]
-"""For a series' key, the indices that are stored of each of its scans that has ended."""
+Stored = Mapping[str, Sequence[tuple[int, Set[int]]]]
+"""For a series' key, each of its scans that has ended: its block, and the indices that are stored.
+
+Between scans of one block, nothing came that could still be wanted.
+"""
 _SHORTEST_STRETCH = 8
 
 
@@ -21,14 +24,14 @@ def _index(part: Part) -> int | None:
 
 
 def without_stored(folder: Folder, names: list[str], stored: Stored) -> list[str]:
-    """`names` are oldest first. What was written between two files of one scan is of that scan."""
+    """`names` are oldest first. What was written between two files of one block is left out."""
 
     @cache
-    def scan_at(position: int) -> int | None:
+    def block_at(position: int) -> int | None:
         with suppress(Unreadable, DecnefError):
             for part in folder.read(names[position])[:1]:
                 scans = stored.get(part.series.key, ())
-                return next((id(scan) for scan in scans if _index(part) in scan), None)
+                return next((block for block, scan in scans if _index(part) in scan), None)
         return None
 
     def written_at(name: str) -> float:
@@ -40,7 +43,7 @@ def without_stored(folder: Folder, names: list[str], stored: Stored) -> list[str
         low, high = stretches.pop()
         if high - low < _SHORTEST_STRETCH:
             continue
-        if scan_at(low) is not None and scan_at(low) == scan_at(high):
+        if block_at(low) is not None and block_at(low) == block_at(high):
             first = bisect_right(names, written_at(names[low]), low, high, key=written_at)
             stop = bisect_left(names, written_at(names[high]), low, high, key=written_at)
             skipped.update(range(first, stop))

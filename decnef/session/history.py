@@ -1,5 +1,6 @@
 """What happened in a session: the one fold of its journal, which every view reads."""
 
+from bisect import insort
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -220,8 +221,9 @@ class History:
     def add(self, record: Record) -> None:
         if isinstance(record, Adapted):
             is_new = self.decisions and record.version > self.decisions[-1].version
-            if is_new or record.action in (Action.ACCEPTED, Action.SHRUNK):
-                self.versions = sorted({*self.versions, record.version})
+            is_new = is_new or record.action in (Action.ACCEPTED, Action.SHRUNK)
+            if is_new and record.version not in self.versions:
+                insort(self.versions, record.version)
             self.decisions.append(record := record.model_copy(update={"weights": None}))
         if isinstance(record, RunStarted):
             self._start(record)

@@ -37,7 +37,6 @@ class TableWriter:
         self._trials: dict[Attempt, str] = {}  # the lines of each
         self._waiting_volumes: list[Row] = []
         self._waiting_trials: list[str] | None = None
-        self._tidied_after: Attempt | None = None
         self.problem: str | None = None
         with suppress(OSError):
             if any(attempt.is_skimmed for attempt in history.attempts.values()):
@@ -52,8 +51,7 @@ class TableWriter:
             self._job = self._thread.submit(
                 self._write, journal, self._take_volumes(), self._take_trials()
             )
-            if not self._history.current and self._tidied_after is not self._history.last:
-                self._tidied_after = self._history.last
+            if not self._history.current:
                 self._thread.submit(release_freed)
 
     def close(self) -> None:

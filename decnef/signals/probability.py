@@ -3,12 +3,12 @@
 from typing import Self
 
 from decnef.core.volume import Arrays, Floats
-from decnef.decoding.model import LinearModel, Model
+from decnef.decoding.model import Model
 from decnef.protocol.schema import Protocol
 from decnef.records import Action, AdaptationPaused, ProtocolSwapped, Request, RolledBack
 from decnef.signals.adaptation.adapter import Adapter
 from decnef.signals.adaptation.evidence import evidence_of
-from decnef.signals.adaptation.goal import ShiftedModel
+from decnef.signals.adaptation.goal import weights_of
 from decnef.signals.base import Decision, ScoredTrial
 from decnef.signals.decoder import Decoder
 from decnef.signals.frozen import FrozenDecoder
@@ -17,7 +17,7 @@ from decnef.signals.frozen import FrozenDecoder
 class Probability(FrozenDecoder):
     """A classifier's probability of the target class."""
 
-    revision = 3
+    revision = 4
 
     def __init__(self, decoder: Decoder, protocol: Protocol, target: str) -> None:
         super().__init__(decoder, protocol, target)
@@ -60,12 +60,11 @@ class Probability(FrozenDecoder):
         return self._with(self._adapter.current.model, self._adapter.current.number)
 
     def weights(self) -> Floats | None:
-        linear = self._model.shift if isinstance(self._model, ShiftedModel) else self._model
-        return linear.stacked if isinstance(linear, LinearModel) else None
+        return weights_of(self._model)
 
     def with_weights(self, weights: Floats, version: int) -> Self:
         model = self._adapter.model_of(weights.reshape(len(self.decoder.classes), -1))
-        return self._with(model or self._frozen, version)
+        return self._with(model, version)
 
     def state(self) -> Arrays:
         return self._adapter.state()

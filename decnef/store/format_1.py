@@ -41,12 +41,12 @@ def carried_state(old: Arrays) -> Arrays:
     number, trials, used = old["counts"].tolist()
     state = old | {
         "counts": np.array([used, 0]),
-        "versions": np.array([(number, trials, old["is_frozen_decoder"])]),
+        "versions": np.array([(number, trials, old["is_frozen_decoder"], "weights" in old)]),
         "rules": old["rule"][None],
         "drift_f1": old["drift_f1"][None],
     }
-    if "weights" in old:
-        state[f"weights_{number}"] = np.column_stack([old["weights"], old["intercepts"]])
+    stacked = [np.column_stack([old["weights"], old["intercepts"]])] if "weights" in old else []
+    state["weights"] = np.array(stacked)
     for name in ("window", "rest"):
         rows = old[name] if old[name].ndim == 2 else np.zeros((0, 1))
         state[name], state[f"{name}_log_odds"] = rows[:, :-1], rows[:, -1]

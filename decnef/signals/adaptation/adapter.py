@@ -1,6 +1,6 @@
 """The adapted decoder's versions, and the one door through which the engine changes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,24 +16,15 @@ from decnef.protocol.adaptation import Adaptation
 from decnef.protocol.classifier import Classifier
 from decnef.records import Action
 from decnef.signals.adaptation import parts
+from decnef.signals.adaptation.checkpoints import Checkpoint, packed, unpacked
 from decnef.signals.adaptation.drift import DriftCheck, drift_check
-from decnef.signals.adaptation.goal import Goal, ShiftedModel
+from decnef.signals.adaptation.goal import Goal, ShiftedModel, weights_of
 from decnef.signals.adaptation.guarded import GuardedRule
 from decnef.signals.adaptation.memory import Collected, Memory, Recent, thinned
 from decnef.signals.adaptation.refit import RefitRule
 from decnef.signals.adaptation.today import NoiseCorrection
 from decnef.signals.adaptation.values import Evidence, Proposal, Version
 from decnef.signals.base import Decision
-
-
-@dataclass(frozen=True, eq=False)
-class _Checkpoint:
-    """A refitted non-linear model is too large to keep, so it is None and is refitted."""
-
-    model: Model | None
-    drift_f1: float | None
-    attempts: int
-    rule: str
 
 
 class Adapter:
@@ -56,8 +47,8 @@ class Adapter:
         self._why_paused: str | None = None
         self._now_s = self._updated_s = 0.0
         self._settings = self._checked(settings)
-        self.current = Version(0, frozen, self._baseline)
-        self._checkpoints = {0: _Checkpoint(frozen, self._baseline, 0, settings.rule)}
+        self._checkpoints: dict[int, Checkpoint] = {}
+        self._record(Version(0, frozen, self._baseline), 0)
         self._restart_rule()
 
     def learn(self, evidence: Evidence) -> Decision:
@@ -98,7 +89,7 @@ class Adapter:
         self._checkpoints = {n: kept for n, kept in self._checkpoints.items() if n <= number}
         del self._memory.attempts[checkpoint.attempts :]
         self._restart_rule()
-        self._adopt(checkpoint.model or self._refitted(), checkpoint.drift_f1)
+        self._adopt(self._model_at(checkpoint), checkpoint.drift_f1)
 
     def configure(self, settings: Adaptation) -> None:
         """Keep what has been collected. Another rule learns from it afresh."""
@@ -111,25 +102,13 @@ class Adapter:
             self._restart_rule(self._used)
 
     def state(self) -> Arrays:
-        """The versions to roll back to come last to first, so the first is the current one."""
-        kept = dict(reversed(self._checkpoints.items()))
-        arrays = self._memory.arrays() | {
+        own = {
             "rule": np.array(self._settings.rule),
             "counts": np.array([self._used, self._failures]),
             "times_s": np.array([self._now_s, self._updated_s]),
             "why_paused": np.array(self._why_paused or ""),
-            "versions": np.array(
-                [(n, c.attempts, c.model is self._frozen) for n, c in kept.items()]
-            ),
-            "rules": np.array([checkpoint.rule for checkpoint in kept.values()]),
-            "drift_f1": np.array([checkpoint.drift_f1 for checkpoint in kept.values()], float),
         }
-        for number, checkpoint in kept.items():
-            model = checkpoint.model
-            linear = model.shift if isinstance(model, ShiftedModel) else model
-            if isinstance(linear, LinearModel):
-                arrays[f"weights_{number}"] = linear.stacked
-        return arrays
+        return own | self._memory.arrays() | packed(list(self._checkpoints.values()))
 
     def restore(self, state: Arrays, same_day: bool) -> None:
         """Go on with the same version numbers. A pause and old versions last only for the day."""
@@ -143,17 +122,12 @@ class Adapter:
         self._updated_s = updated_s
         if same_day:
             self._why_paused, self._failures = str(state["why_paused"]) or None, failures
-        rows = list(zip(state["versions"].tolist(), state["rules"], state["drift_f1"], strict=True))
-        for (number, attempts, is_frozen), rule, f1 in reversed(rows if same_day else rows[:1]):
-            model = self._frozen if is_frozen else self.model_of(state.get(f"weights_{number}"))
-            drift_f1 = None if np.isnan(f1) else float(f1)
-            self._checkpoints[number] = _Checkpoint(model, drift_f1, attempts, str(rule))
-        self.current = Version(number, model or self._refitted(attempts), drift_f1)
+        *earlier, last = unpacked(state)
+        self._checkpoints |= {kept.number: kept for kept in (*earlier * same_day, last)}
+        self.current = Version(last.number, self._model_at(last), last.drift_f1)
 
-    def model_of(self, weights: Floats | None) -> Model | None:
-        if weights is None:
-            return None
-        linear = LinearModel.unstacked(weights)
+    def model_of(self, weights: Floats) -> Model:
+        linear = LinearModel.unstacked(weights.astype(float))
         if isinstance(self._frozen, LinearModel):
             return linear
         return ShiftedModel(self._frozen, linear)
@@ -243,15 +217,22 @@ class Adapter:
         self._record(Version(self.current.number + 1, model, drift_f1), len(self._memory.attempts))
 
     def _record(self, version: Version, attempts: int) -> None:
-        self.current, model = version, version.model
-        small = model is self._frozen or isinstance(model, LinearModel | ShiftedModel)
-        self._checkpoints[version.number] = _Checkpoint(
-            model if small else None, version.drift_f1, attempts, self._settings.rule
+        number, is_frozen = version.number, version.model is self._frozen
+        if (weights := None if is_frozen else weights_of(version.model)) is not None:
+            weights = weights.astype(np.float32)  # what scores is then just what is stored
+            version = replace(version, model=self.model_of(weights))
+        self.current, rule = version, self._settings.rule
+        self._checkpoints[number] = Checkpoint(
+            number, attempts, rule, version.drift_f1, is_frozen, weights
         )
 
-    def _refitted(self, attempts: int | None = None) -> Model:
+    def _model_at(self, checkpoint: Checkpoint) -> Model:
+        if checkpoint.is_frozen:
+            return self._frozen
+        if checkpoint.weights is not None:
+            return self.model_of(checkpoint.weights)
         assert isinstance(self._rule, RefitRule)
-        return self._rule.refit(self._memory.attempts[:attempts], self._frozen)
+        return self._rule.refit(self._memory.attempts[: checkpoint.attempts], self._frozen)
 
     def _inflation(self) -> tuple[float | None, float | None, float | None]:
         rest = self._memory.latest_rest(self._settings.constants.inflation_volumes)[0]

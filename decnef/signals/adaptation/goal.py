@@ -67,3 +67,9 @@ class ShiftedModel:
         logits = logits_of(self.base, patterns) + logits_of(self.shift, patterns)
         probabilities: Floats = np.exp(logits - np.logaddexp.reduce(logits, axis=1)[:, None])
         return probabilities
+
+
+def weights_of(model: Model) -> Floats | None:
+    """All that sets an adapted model apart from the frozen one, if that is linear."""
+    linear = model.shift if isinstance(model, ShiftedModel) else model
+    return linear.stacked if isinstance(linear, LinearModel) else None

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field, fields
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from decnef.core.volume import Arrays, Floats, Ints
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Collected:
     mean: Floats  # (voxels,) over the window
     log_odds: Floats  # (volumes,): the frozen decoder's, for the score
@@ -81,7 +82,8 @@ def _pack(kind: type[_Item], items: list[_Item]) -> Arrays:
 
 
 def _unpack(kind: type[_Item], arrays: Arrays) -> list[_Item]:
-    columns = [
-        np.split(arrays[f.name], np.cumsum(arrays[f"{f.name}_lengths"]))[:-1] for f in fields(kind)
-    ]
+    columns = []
+    for name in (f.name for f in fields(kind)):
+        edges = accumulate(arrays[f"{name}_lengths"].tolist(), initial=0)
+        columns.append([arrays[name][start:end] for start, end in pairwise(edges)])
     return [kind(*values) for values in zip(*columns, strict=True)]
