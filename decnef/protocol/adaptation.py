@@ -24,9 +24,9 @@ class GuardConstants(Section):
     noise_spacing_s: Positive = 4.0
     """Noise samples are fading sums with that time constant, taken this far apart."""
     noise_rows: Annotated[int, Field(ge=1, le=5000)] = 300
-    failure_share: Fraction = 0.5
-    failure_weight: Annotated[float, Field(ge=0)] = 1.5
-    """That share of the trials, with the lowest frozen scores, also count as noise by this much."""
+    failure_share: Fraction = 0.65
+    failure_weight: Annotated[float, Field(ge=0)] = 1.2
+    """That share of the trials, with the lowest scores, also count as noise by this much."""
     average_margin: Annotated[float, Field(ge=0)] = 2.0
     noise_term_trials: Count = 8
     noise_trials: Count = 20

@@ -48,7 +48,7 @@ class GuardedRule:
         baseline = self._drift.baseline
         if baseline is None:
             return Proposal(Action.UNCHANGED, "no part of the localiser can be held out as a check")
-        is_renewed, personal = self._renew_noise_terms(memory), self._personal(memory)
+        is_renewed, personal = self._renew_noise_terms(memory, current), self._personal(memory)
         had_personal, self._has_personal = self._has_personal, personal is not None
         candidates = self._noise_term(memory) | (personal or {})
         reason = "no pattern varies between trials more than noise does"
@@ -76,11 +76,13 @@ class GuardedRule:
         action = Action.SHRUNK if any(s.objection for s in steps.values()) else Action.ACCEPTED
         return Proposal(action, reason, model, limits.f1(term)[0])
 
-    def _renew_noise_terms(self, memory: Memory) -> bool:
+    def _renew_noise_terms(self, memory: Memory, current: Model) -> bool:
         today, trials = [r.noise for r in memory.recent if len(r.noise)], len(memory.attempts)
         if not today or trials < self._terms_due:
             return False
-        self._noise_terms = self._correction.terms(today, self._remembered(memory), self._constants)
+        means = np.array([attempt.mean for attempt in self._remembered(memory)])
+        ranked = means[np.argsort(self._goal.log_odds(current, means), kind="stable")]
+        self._noise_terms = self._correction.terms(today, ranked, self._constants)
         self._terms_due = trials + min(trials // 2, self._constants.noise_term_trials)
         return True
 

@@ -14,7 +14,6 @@ from decnef.decoding.model import Model, Samples
 from decnef.protocol.adaptation import GuardConstants
 from decnef.signals.adaptation.drift import DriftCheck
 from decnef.signals.adaptation.goal import Goal
-from decnef.signals.adaptation.memory import Collected
 
 
 class NoiseCorrection:
@@ -35,12 +34,13 @@ class NoiseCorrection:
         by_class = [log_odds[samples.labels == label].mean() for label in range(goal.classes)]
         self._scale = max(float(goal.sign * against @ by_class), 0.0)
 
-    def terms(
-        self, noise: Sequence[Floats], attempts: list[Collected], constants: GuardConstants
-    ) -> Floats:
-        """(1 + shadows, voxels): what to add to the weights, given each recent trial's noise."""
+    def terms(self, noise: Sequence[Floats], ranked: Floats, constants: GuardConstants) -> Floats:
+        """(1 + shadows, voxels): what to add to the weights.
+
+        `noise` is each recent trial's, and `ranked` has the trials' means by rising score.
+        """
         latest = np.concatenate(noise)[-constants.noise_rows :]
-        after = self._weights([latest, *_among_failures(attempts, constants)])
+        after = self._weights([latest, *_among_failures(ranked, constants)])
         return np.asarray(self._scale * (after - self._before))
 
     def _weights(self, today: list[Floats]) -> Floats:
@@ -51,11 +51,10 @@ class NoiseCorrection:
         return discriminant.weights_without(self._differences, shape.shrinkage, unseen)
 
 
-def _among_failures(attempts: list[Collected], constants: GuardConstants) -> list[Floats]:
+def _among_failures(ranked: Floats, constants: GuardConstants) -> list[Floats]:
     """How the trials that scored lowest differ: by other states, which should earn nothing.
 
     Differences among all trials would hold the target too, and teach the decoder to ignore it.
     """
-    ranked = sorted(attempts, key=lambda attempt: attempt.log_odds.sum() / len(attempt.log_odds))
-    means = np.array([a.mean for a in ranked[: int(constants.failure_share * len(ranked))]])
+    means = ranked[: int(constants.failure_share * len(ranked))]
     return [constants.failure_weight * (means - means.mean(axis=0))] if len(means) > 1 else []
