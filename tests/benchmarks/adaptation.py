@@ -1,6 +1,6 @@
 """What adaptation gains, on real and simulated data, and what breathing and movement earn.
 
-The defaults were tuned on seeds below 3000 and on Haxby's pairs without face or cat. Exits with 1
+The defaults were tuned on seeds below 4000 and on Haxby's pairs without face or cat. Exits with 1
 if they miss a target.
 """
 
@@ -22,7 +22,7 @@ from tests.benchmarks.adaptation_artefacts import HEADS, Artefact, Opportunist
 from tests.benchmarks.adaptation_cases import RealNoise, RealReference, Virtual
 from tests.benchmarks.adaptation_real import PAIRS, AllReal
 
-FIRST_SEED = 3000
+FIRST_SEED = 4000
 NO_REST = (("timing.rest_s", 0), ("timing.fixation_s", 0), ("timing.baseline_volumes", 2))
 # Live F1 of release 0.1.0, in the order of `live_accuracy.cases`.
 RELEASED_F1 = (0.938, 0.992, 0.968, 0.835)
@@ -213,7 +213,7 @@ PARTS = {part.__name__: part for part in (real, accuracy, artefacts, opportunist
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--seeds", default=30, show_default=True, help="Slow cases take a third as many.")
+@click.option("--seeds", default=60, show_default=True, help="Slow cases take a third as many.")
 @click.option("--jobs", default=1, show_default=True)
 @click.option("--keep", type=Path, help="Keep results in this folder, and resume from it.")
 def main(parts, seeds, jobs, keep):
