@@ -15,6 +15,8 @@ from queue import Empty, SimpleQueue
 from threading import Event as Flag
 from threading import Thread
 
+from threadpoolctl import threadpool_limits
+
 from decnef.core.clock import live_time
 from decnef.core.errors import DecnefError
 from decnef.core.volume import Floats, Volume
@@ -166,8 +168,9 @@ class LiveSession:
             )
             stack.enter_context(closing(self._folder))
             stack.callback(self._start_ticking().set)
-            # A refit must hand the interpreter back quickly, and the collector must stay short.
+            # A refit must leave the interpreter and the cores to volumes, as must the collector.
             sys.setswitchinterval(2e-4)
+            stack.enter_context(threadpool_limits(1))
             gc.freeze()
             gc.enable()
             ready()

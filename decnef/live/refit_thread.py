@@ -1,5 +1,6 @@
 """Updates the decoder in a thread of its own, which nothing waits for without a limit."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
@@ -9,6 +10,7 @@ from decnef.engine.learning import Refit, RefitResult
 from decnef.room.events import Trouble
 
 STUCK_S = 10.0
+_SCORE_FIRST_S = 0.003  # the trial's score is still on its way to the display
 _STUCK = (
     "The decoder's update has not finished, so no trial is being scored. The scan is still being "
     "saved. Stop decnef and run the same command: it goes on where it was."
@@ -29,6 +31,7 @@ class RefitThread:
 
     def start(self, job: Refit) -> None:
         def work() -> None:
+            time.sleep(_SCORE_FIRST_S)
             try:
                 result.set_result(job())
             except Exception as error:

@@ -11,6 +11,7 @@ from decnef.scanner.folder import Folder
 from decnef.scanner.names import likely_successor, may_hold_header, natural_order
 
 _SWEEP_S = 0.0015
+_SWEEP_BESIDE_EVENTS_S = 0.0003
 _EVENTS_TRUSTED_S = 5.0
 _FOLLOWED_NAMES = 4
 _FOLLOWED_DIRECTORIES = 8
@@ -60,7 +61,7 @@ class Discovery:
                 self._events_trusted_until = now + _EVENTS_TRUSTED_S
         if not self._found:
             self._follow_rewritten()
-        if not self._found and now >= self._events_trusted_until:
+        if not (self._found or self.trusts_events):
             self._list_busy_directories(now)
         if not self._found:
             self._sweep_a_little()
@@ -78,6 +79,11 @@ class Discovery:
     def list_everything(self) -> None:
         for directory in list(self._known):
             self._list(directory)
+
+    @property
+    def trusts_events(self) -> bool:
+        """Whether events have lately been first with new files."""
+        return self._folder.now() < self._events_trusted_until
 
     def _offer(self, name: str) -> bool:
         directory, base = _split(name)
@@ -132,7 +138,7 @@ class Discovery:
                 self._list(f"{directory}{base}/")
 
     def _sweep_a_little(self) -> None:
-        deadline = self._folder.now() + _SWEEP_S
+        deadline = self._folder.now() + (_SWEEP_BESIDE_EVENTS_S if self.trusts_events else _SWEEP_S)
         for is_round_over in self._sweep:
             if is_round_over or self._folder.now() > deadline:
                 return
@@ -148,7 +154,11 @@ class Discovery:
                         yield False
                     if is_directory:
                         directories.append(f"{directory}{base}/")
-                    elif base not in known and self._offer(directory + base):
+                    elif (
+                        base not in known
+                        and self._offer(directory + base)
+                        and not self.trusts_events
+                    ):
                         self._list(directory)  # all of a backlog, so that it can be ordered
             yield True
 

@@ -24,6 +24,7 @@ from decnef.scanner.unfinished import Unfinished
 MAX_BATCH = 8
 _READING_S = 0.02
 _IDLE_SEARCH_S = 0.002
+_IN_A_SCAN_S = 0.0001
 _FILES_IN_MEMORY = 128
 _IN_MID_WRITE = 3
 
@@ -116,7 +117,7 @@ class Listener:
         self.backlog = more_to_read or any(live.ready for live in self._series.values())
         if not (arrivals or had_work):
             self._folder.events.keep_watching()
-            self._old.survey(_IDLE_SEARCH_S)
+            self._old.survey(_IN_A_SCAN_S if self._discovery.trusts_events else _IDLE_SEARCH_S)
         notices, self._notices = self._notices, []
         return [*notices, *arrivals]
 

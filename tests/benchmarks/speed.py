@@ -6,7 +6,16 @@ import sys
 
 from tests.support import ROOT
 
-PARTS = ("volumes", "other_tools", "live_session", "resuming", "export", "sweep", "overview")
+PARTS = (
+    "volumes",
+    "other_tools",
+    "reading",
+    "live_session",
+    "resuming",
+    "export",
+    "sweep",
+    "overview",
+)
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from decnef.cli.printing import print_table
@@ -26,17 +27,18 @@ def cpu_s(source, flags, people, out):
     return sum(after[:2]) - sum(before[:2])
 
 
-def main(people=6):
+def main(*sizes):
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         old = released(Path(scratch))
         for source in (old, ROOT):  # compiles what each caches
             cpu_s(source, ["--protocols", "all-static"], 1, tempfile.mkdtemp(dir=scratch))
-        for name, flags in SWEEPS.items():
+        for people, (name, flags) in product(sizes or (3, 18), SWEEPS.items()):
             then, now = (
                 cpu_s(s, flags, people, tempfile.mkdtemp(dir=scratch)) for s in (old, ROOT)
             )
-            rows.append({"sweep": name, "0.1.0 (s)": then, "now (s)": now, "ratio": then / now})
+            times = {"0.1.0 (s)": then, "now (s)": now, "ratio": then / now}
+            rows.append({"participants": people, "sweep": name} | times)
     print_table(rows)
 
 
