@@ -148,7 +148,9 @@ class LiveRun:
         self._confirm()
         while found := self._sequencer.next(held_since, below):
             at, volume = found
-            until = at + max(FLIP_WAIT_S, 1.5 * self._clock.period_s)
+            # A cue that was seen waits for the clock, which two paced files bear out after a burst.
+            periods = 2.5 if self.attempt.closed + 1 in self._cues else 1.5
+            until = at + max(FLIP_WAIT_S, periods * self._clock.period_s)
             has_time = may_wait and self._log.now < until and len(self._sequencer) < _MOST_HELD
             if has_time and self._would_close_unshown(volume.index):
                 self._waits_until = until

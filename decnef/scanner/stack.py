@@ -65,11 +65,13 @@ def _affine(slices: tuple[tuple[Plane, tuple[float, ...]], ...]) -> Floats:
 def stack_voxels(slices: Sequence[Slice]) -> NDArray[Any]:
     """(x, y, z) in Fortran order, with y up the columns."""
     storage = slices[0].storage
-    if all(part.storage == storage for part in slices):
-        images = storage.images(b"".join([part.read() for part in slices]))
-    else:
-        images = np.concatenate([part.load() for part in slices])
-    return np.array(images[:, ::-1], order="C").T
+    if any(part.storage != storage for part in slices):
+        return np.array(np.concatenate([part.load() for part in slices])[:, ::-1], order="C").T
+    # Each goes straight to its place, as touching fresh memory costs more than reading.
+    stored = np.empty((len(slices), storage.rows, storage.columns), storage.dtype)
+    for place, part in zip(stored[:, :: 1 if storage.is_mirrored else -1], slices, strict=True):
+        place[:] = np.ndarray(place.shape, storage.dtype, part.read())
+    return storage._replace(is_mirrored=False).images(stored.data).T
 
 
 def stack_acquisition(slices: Sequence[Slice]) -> Acquisition:

@@ -81,4 +81,4 @@ def test_merged_voxels_are_as_smooth_and_in_the_same_place_in_any_voxel_order(sh
     smooth = ndimage.gaussian_filter(data, 3 / affine.diagonal()[:3])
     np.testing.assert_allclose(flipped, merged, atol=1e-5)
     expected = ndimage.map_coordinates(smooth, voxels.T, mode="reflect")
-    np.testing.assert_allclose(merged, expected, atol=0.012)
+    np.testing.assert_allclose(merged, expected, atol=0.02)

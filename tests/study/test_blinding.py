@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import accumulate
 from collections import Counter
 
 import pytest
@@ -37,7 +38,8 @@ def test_sham_and_real_sessions_look_the_same_until_unblinded(tmp_path):
             study.scan(study.runs[0])
             wait_until(lambda out=out: journal(out, "run_ended"))
             with connect(session.console.replace("http", "ws") + "live") as page:
-                states = (m for m in map(json.loads, page) if m["type"] == "state")
+                changes = (m for m in map(json.loads, page) if m["type"] == "state")
+                states = accumulate(changes, dict.__or__)
                 state = next(s for s in states if s["status"]["run"] == 2)
                 page.send('{"action": "freeze"}')
                 assert "blinded" in next(m for m in map(json.loads, page) if "error" in m)["error"]

@@ -1,6 +1,6 @@
 """Find the participant's own way of making the target state.
 
-A pattern is worth reading only as far as it passes four tests:
+Each candidate pattern is weighed by four tests:
 
 1. It varies between nearby trials more than noise does.
 2. It comes with some attempts, above all the selected ones, but not with all of them.
