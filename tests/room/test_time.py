@@ -266,4 +266,5 @@ def test_a_scan_keeps_its_clock_through_a_kill_and_a_stall_from_its_start(visit)
     visit.world.after(5.3, visit.kill)
     visit.world.after(8.7, visit.start)
     visit.scan(stall=(0, 33))
-    assert_good_run(visit)
+    assert len(scores(visit)) == 3 and None not in scores(visit)
+    assert check(visit).keys() == {"runs", "volumes", "scored"}

@@ -1,7 +1,7 @@
 import json
 import re
-from itertools import accumulate
 from collections import Counter
+from itertools import accumulate
 
 import pytest
 from websockets.sync.client import connect
