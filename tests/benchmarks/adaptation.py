@@ -213,7 +213,7 @@ PARTS = {part.__name__: part for part in (real, accuracy, artefacts, opportunist
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--seeds", default=60, show_default=True, help="Slow cases take a third as many.")
+@click.option("--seeds", default=45, show_default=True, help="Slow cases take a third as many.")
 @click.option("--jobs", default=1, show_default=True)
 @click.option("--keep", type=Path, help="Keep results in this folder, and resume from it.")
 def main(parts, seeds, jobs, keep):
